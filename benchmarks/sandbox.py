@@ -95,7 +95,7 @@ def measure(times: int, work: Callable[..., object], *arguments: object) -> Cost
 def in_sandbox(checks: list[Check], cores: int) -> None:
     def run(group: list[Check]) -> list[str]:
         return [
-            grade(box, c.program, "input", c.input, c.output, f'So {{"input": {c.input}}}').verdict
+            grade(box, c.program, "input", c.output, f'So {{"input": {c.input}}}').verdict
             for c in group
         ]
 

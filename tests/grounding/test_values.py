@@ -112,7 +112,7 @@ def test_stated_values_match_an_independent_run(box, function_of, name, max_toke
     for result in told:
         question, response = result.question, result.response
         pair = question.pair
-        graded = grade(box, program, question.direction, pair.input, pair.output, response)
+        graded = grade(box, program, question.direction, pair.output, response)
         assert graded.verdict == "correct"
         assert estimate_tokens(response) <= max_tokens
         arguments = pair.input if question.direction == "output" else graded.answer

@@ -29,8 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     def judge(box: Sandbox, row: batch.Row) -> batch.Row:
         program = Program(row["code"], row["entry_point"], arguments.trusted)
-        pair = codec.encode(row["input"]), codec.encode(row["output"])
-        result = grade(box, program, row["direction"], *pair, row["response"] or "")
+        output = codec.encode(row["output"])
+        result = grade(box, program, row["direction"], output, row["response"] or "")
         return {**row, "verdict": result.verdict, "feedback": result.feedback}
 
     verdicts = batch.stream(arguments, _checked, judge, "responses")

@@ -23,16 +23,11 @@ class Grade:
 
 
 def grade(
-    box: Sandbox,
-    program: Program,
-    direction: Direction,
-    given_input: str,
-    true_output: str,
-    response: str,
+    box: Sandbox, program: Program, direction: Direction, true_output: str, response: str
 ) -> Grade:
     """Compare a predicted output with the true one, or run a predicted input to see what it gives.
 
-    `given_input` decides nothing: any input that gives the output is right.
+    The pair's own input plays no part: any input that gives the output is right.
     """
     found = find_answer(response, direction)
     if found is None:

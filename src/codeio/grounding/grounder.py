@@ -114,7 +114,7 @@ class _Grounder:
             return "", "the record cannot be told", type(error).__name__
         if response is None:
             return "", "does not fit ground.max_tokens", ""
-        graded = grade(self.box, program, question.direction, pair.input, pair.output, response)
+        graded = grade(self.box, program, question.direction, pair.output, response)
         if graded.verdict != "correct":
             return "", "fails the grader", graded.feedback
         return response, "", ""

@@ -27,7 +27,6 @@ def execution_reward(
     code: Sequence[str],
     entry_point: Sequence[str],
     direction: Sequence[Direction],
-    input: Sequence[str],
     output: Sequence[str],
     sandbox: Mapping[str, Any] | None = None,
     trusted: bool = False,
@@ -36,7 +35,7 @@ def execution_reward(
     """1.0 for each completion that ends in a right answer, and 0.0 for any other.
 
     A predicted input is run in the sandbox, so any input that gives the output is right. The
-    lists are the columns of `reward_dataset`; `input` and `output` hold JSON text. Bind `sandbox`
+    lists are the columns of `reward_dataset`; `output` holds JSON text. Bind `sandbox`
     (that section's settings) or `trusted` (run even where nothing can be confined) with
     `functools.partial`. A column of either name cannot set them.
     """
@@ -44,12 +43,12 @@ def execution_reward(
         raise CodeIOError(f"direction must be input or output, not {unknown.pop()!r}.")
     settings = checked(SandboxSettings, sandbox or {}, "sandbox")
     programs = [Program(*row, trusted is True) for row in zip(code, entry_point, strict=True)]
-    rows = list(zip(programs, direction, input, output, map(_text, completions), strict=True))
+    rows = list(zip(programs, direction, output, map(_text, completions), strict=True))
     for row in rows:
         try:
-            codec.decode(row[3])
+            codec.decode(row[2])
         except (TypeError, ValueError):
-            raise CodeIOError(f"output must hold JSON text, not {row[3]!r:.60}.") from None
+            raise CodeIOError(f"output must hold JSON text, not {row[2]!r:.60}.") from None
     workers = min(environment.cores(), _MOST_WORKERS)
     with ThreadPoolExecutor(workers) as pool, Sandbox(settings, workers) as box:
         grades = pool.map(lambda row: grade(box, *row), rows)

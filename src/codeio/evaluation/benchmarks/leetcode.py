@@ -86,7 +86,7 @@ def _problem(row: _Row, fields: LeetCodeFields) -> Problem:
 
 def _mark(expected: str, box: Sandbox, reply: str) -> Mark:
     # An output is only compared, so there is no program to run.
-    graded = grade(box, Program("", ""), "output", "{}", expected, reply)
+    graded = grade(box, Program("", ""), "output", expected, reply)
     return Mark(graded.verdict, graded.answer)
 
 
