@@ -1,6 +1,5 @@
 """The project's MLflow store: where it is, and runs that are found again by their work's key."""
 
-import fcntl
 import json
 import logging
 import os
@@ -14,7 +13,7 @@ from typing import Any
 from codeio import environment
 from codeio.config.training import TrackingSettings
 from codeio.errors import CodeIOError
-from codeio.files import write_text
+from codeio.files import locked, write_text
 from codeio.ids import make_id
 
 KEY_TAG = "codeio.key"
@@ -55,7 +54,7 @@ def client(root: Path) -> Any:
 
     logging.getLogger("alembic").setLevel(logging.WARNING)
     logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)  # It raises as well.
-    with _locked(root), reaching(root):
+    with locked(_lock(root)), reaching(root):
         opened = MlflowClient(uri(root), os.environ.get("MLFLOW_REGISTRY_URI") or uri(root))
         if not outside_uri():
             _follow_move(root)
@@ -78,7 +77,7 @@ def reaching(root: Path) -> Iterator[None]:
 def experiment_id(root: Path, settings: TrackingSettings) -> str:
     """The experiment's id. It is created, or brought back from the bin, if need be."""
     store = client(root)
-    with _locked(root), reaching(root):
+    with locked(_lock(root)), reaching(root):
         found = store.get_experiment_by_name(settings.experiment)
         if found is None:
             artifacts = folder(root) / "artifacts" / make_id(settings.experiment)
@@ -105,7 +104,7 @@ def run_for(
 ) -> str:
     """The id of the run for the work with this key, which is created if there is none."""
     store, experiment = client(root), experiment_id(root, settings)
-    with _locked(root), reaching(root):
+    with locked(_lock(root)), reaching(root):
         if found := _find(store, experiment, key):
             return found
         run = store.create_run(experiment, run_name=name, tags={**(tags or {}), KEY_TAG: key})
@@ -170,19 +169,13 @@ def link(root: Path, settings: TrackingSettings, *run_ids: str) -> str:
 
 
 def _find(store: Any, experiment: str, key: str) -> str | None:
-    if "'" in key:
-        raise ValueError(f"A key cannot hold a quote: {key}")
     runs = store.search_runs([experiment], f"tags.`{KEY_TAG}` = '{key}'", max_results=1)
     return str(runs[0].info.run_id) if runs else None
 
 
-@contextmanager
-def _locked(root: Path) -> Iterator[None]:
+def _lock(root: Path) -> Path:
     """MLflow creates neither its tables nor a run safely from two processes at once."""
-    folder(root).mkdir(parents=True, exist_ok=True)
-    with (folder(root) / "lock").open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+    return folder(root) / "lock"
 
 
 def _follow_move(root: Path) -> None:

@@ -9,8 +9,8 @@ from pathlib import Path
 from codeio import tracking
 from codeio.console import note
 from codeio.errors import CodeIOError
+from codeio.files import locked
 from codeio.pipeline import references, table
-from codeio.pipeline.locks import locked
 from codeio.pipeline.project import Project
 
 

@@ -11,10 +11,9 @@ from codeio import environment, tracking
 from codeio.config.load import load_params, parse_overrides
 from codeio.console import duration, note, table
 from codeio.errors import CodeIOError
-from codeio.files import write_text
+from codeio.files import locked, write_text
 from codeio.pipeline import keys, references, runner, workers
 from codeio.pipeline import table as stages
-from codeio.pipeline.locks import locked
 from codeio.pipeline.publishing import mirror, publish
 from codeio.results import Result
 from codeio.stages.base import Job
