@@ -7,126 +7,206 @@ import itertools
 import json
 import re
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from codeio import codec
 from codeio.errors import CodeIOError
 
-MAX_LINE = 2**27  # Characters.
+MAX_ROW_CHARS = 2**25
+READ_ERRORS = (OSError, EOFError, zlib.error, UnicodeError)
+# For `open_text`: what is not UTF-8 was saved by a Windows program, in its own code page.
+AS_WINDOWS = "codeio.windows"
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_NOT_TEXT = {
-    b"PAR1": "a Parquet file",
-    b"PK\x03\x04": "a zip archive",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
-    b"\xfd7zXZ": "compressed with xz",
-    b"BZh91AY": "compressed with bzip2",
+_CHUNK = 2**16
+_BINARY = {
+    rb"PAR1": "a Parquet file",
+    rb"PK\x03\x04": "a zip archive",
+    rb".{257}ustar(\0|  \0)": "a tar archive",
+    rb"\x28\xb5\x2f\xfd": "compressed with zstd",
+    rb"\xfd7zXZ": "compressed with xz",
+    rb"BZh\d1AY": "compressed with bzip2",
 }
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_PADDING = " \t\ufeff\x1a"  # Joined files have a BOM in the middle; DOS ends one with Ctrl-Z.
-_SPACE = re.compile(f"[\n{_PADDING}]*")
+_DECODER = json.JSONDecoder(strict=False, parse_int=codec.integer)
+_PADDING = " \t\n\ufeff\x1a"  # Joined files have a BOM in the middle; DOS ends one with Ctrl-Z.
+_ASIDE = r"(?:```|//|#).*"  # A fence or a comment around pasted JSON.
+_BETWEEN_ROWS = re.compile(rf"(?:[,{_PADDING}]+|(?P<bracket>[\[\]])|{_ASIDE})*")
+# The first line of an array of rows, or of an object that goes on below.
+_OPENS_DOCUMENT = re.compile(r'\[\s*([{"\]]|$)|\{(.*[{\[,])?$')
+
+Rows = Iterator[tuple[int, Any]]  # Each with the line that it starts on.
+
+
+@dataclass(frozen=True)
+class BadRow:
+    cause: str
+    is_last: bool = False  # Nothing after it can be read.
 
 
 def lines(path: Path) -> Iterator[tuple[int, str]]:
     """Each line without its ending, and its number from 1. Only LF, CRLF and CR end a line."""
-    number = 1
+    return _until_bad(path, _lines)
+
+
+def json_rows(path: Path) -> Rows:
+    """As `json_values`, but the first bad row is an error."""
+    return _until_bad(path, json_values)
+
+
+def _until_bad(path: Path, read: Callable[[Iterator[str]], Rows]) -> Rows:
+    number = 0
     try:
-        with ExitStack() as stack:
-            file: Any = stack.enter_context(open(path, "rb"))
-            if file.peek(2).startswith(b"\x1f\x8b"):
-                file = stack.enter_context(gzip.open(file))
-            encoding = _encoding(path, file.peek(8))
-            errors = "surrogateescape" if encoding == "utf-8-sig" else "strict"
-            text = stack.enter_context(io.TextIOWrapper(file, encoding, errors))
-            while line := text.readline(MAX_LINE + 1):
-                line = line.removesuffix("\n")
-                if len(line) > MAX_LINE:
-                    raise CodeIOError(f"{path}, line {number}: over {MAX_LINE:,} characters long.")
-                if not line.isascii() and (found := _UNDECODED.search(line)):
-                    raise CodeIOError(
-                        f"{path}, line {number}: the byte {ord(found[0]) - 0xDC00:#x} is not "
-                        "UTF-8. Save the file as UTF-8."
-                    )
-                yield number, line
-                number += 1
+        with open_text(path, "surrogateescape") as pieces:
+            for number, row in read(pieces):
+                if isinstance(row, BadRow):
+                    raise CodeIOError(f"{path}, line {number}: {row.cause}.")
+                yield number, row
     except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError) as error:
-        raise CodeIOError(f"{path}, line {number}: the file is damaged: {error}.") from error
+        raise CodeIOError(f"{path}, line {number + 1}: the file is damaged: {error}.") from error
     except OSError as error:
         raise CodeIOError(f"{path} cannot be read: {error.strerror or error}.") from error
 
 
-def json_rows(path: Path) -> Iterator[tuple[int, Any]]:
-    """Each value of a JSON Lines file, and its line. Blank lines are skipped.
-
-    A file that is one JSON array, or a series of indented objects, is read too, but all at once.
-    """
-    numbered = lines(path)
-    first = True
-    for number, line in numbered:
-        if not (text := line.strip(_PADDING)):
-            continue
-        if first and (text == "{" or text.startswith("[")):
-            rest = itertools.chain([line], (later for _, later in numbered))
-            yield from _document_rows(path, number, rest)
-            return
-        first = False
-        try:
-            row = codec.decode(text)
-        except ValueError as error:
-            raise _not_json(path, number, error) from error
-        yield number, row
+def binary_format(start: bytes) -> str:
+    """What a file that starts so is, or "" if it may be text."""
+    return next((name for mark, name in _BINARY.items() if re.match(mark, start, re.DOTALL)), "")
 
 
-def _encoding(path: Path, start: bytes) -> str:
-    for mark, what in _NOT_TEXT.items():
-        if start.startswith(mark):
+@contextmanager
+def open_bytes(path: Path) -> Iterator[Any]:
+    """It only peeks, so that a pipe will do."""
+    with open(path, "rb") as file:
+        if file.peek(2).startswith(b"\x1f\x8b"):
+            with gzip.open(file) as unpacked:
+                yield unpacked
+        else:
+            yield file
+
+
+@contextmanager
+def open_text(path: Path, errors: str) -> Iterator[Iterator[str]]:
+    """The lines with their endings. One that is longer than a row may be comes in pieces."""
+    with open_bytes(path) as file:
+        start = file.peek(512)
+        if what := binary_format(start):
             raise CodeIOError(f"{path} is {what}; plain or gzipped text is needed.")
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    if start[:2].count(0) == 1:
-        return "utf-16-le" if start[0] else "utf-16-be"
-    return "utf-8-sig"
+        with io.TextIOWrapper(file, json.detect_encoding(start), errors) as text:
+            yield iter(lambda: text.readline(MAX_ROW_CHARS), "")
 
 
-def _document_rows(path: Path, number: int, rest: Iterable[str]) -> Iterator[tuple[int, Any]]:
-    text, first_line, counted = "\n".join(rest), number, 0
+def _as_windows(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
-    def skip(position: int) -> int:
-        space = _SPACE.match(text, position)
-        return space.end() if space else position
 
-    at, in_array = skip(0), False
-    try:
-        while in_array or at < len(text):
-            if text.startswith("]" if in_array else "[", at):
-                at, in_array = skip(at + 1), not in_array
-                continue
-            number, counted = number + text.count("\n", counted, at), at
-            row, end = codec.DECODER.raw_decode(text, at)
-            codec.check_depth(row)
-            at = skip(end)
-            if in_array and text.startswith(",", at):
-                at = skip(at + 1)
-            elif in_array and not text.startswith("]", at):
-                raise json.JSONDecodeError("Expecting ',' or ']'", text, at)
+codecs.register_error(AS_WINDOWS, _as_windows)
+
+
+def json_values(pieces: Iterator[str]) -> Rows:
+    """Streams each value of JSON Lines, of one array or of a series of indented objects.
+
+    One that cannot be read comes as a BadRow.
+    """
+    top, first = [], ""
+    for piece in pieces:
+        top.append(piece)
+        if (first := piece.strip(_PADDING)) and not re.match(_ASIDE, first):
+            break
+    read = _document if _OPENS_DOCUMENT.match(first) else _json_lines
+    return read(itertools.chain(top, pieces))
+
+
+def _lines(pieces: Iterator[str]) -> Iterator[tuple[int, str | BadRow]]:
+    for number, line in enumerate(pieces, 1):
+        if len(line) < MAX_ROW_CHARS:
+            yield number, _undecoded(line) or line.removesuffix("\n")
+            continue
+        yield number, BadRow(f"over {MAX_ROW_CHARS:,} characters long")
+        while not line.endswith("\n"):
+            line = next(pieces, "\n")
+
+
+def _json_lines(pieces: Iterator[str]) -> Rows:
+    for number, line in _lines(pieces):
+        if isinstance(line, BadRow):
+            yield number, line
+        elif text := line.strip(_PADDING + ","):
+            try:
+                row = _checked(_DECODER.decode(text))
+            except (ValueError, RecursionError) as error:
+                row = BadRow(_cause(error))
             yield number, row
-    except json.JSONDecodeError as error:
-        raise _not_json(path, first_line + error.lineno - 1, error) from error
-    except (ValueError, RecursionError) as error:
-        raise _not_json(path, number, error) from error
 
 
-def _not_json(path: Path, number: int, error: Exception) -> CodeIOError:
-    cause = str(error)
-    if isinstance(error, json.JSONDecodeError):
-        cause = f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
-    return CodeIOError(f"{path}, line {number}: {cause}.")
+def _document(pieces: Iterator[str]) -> Rows:
+    text, position, line, bracket = "\n", 0, 0, ""
+    while True:
+        between = _BETWEEN_ROWS.match(text, position)
+        assert between
+        start, bracket = between.end(), between["bracket"] or bracket
+        line += text.count("\n", position, start)
+        try:
+            row, position = _DECODER.raw_decode(text, start)
+            row = _undecoded(text[start:position]) or _checked(row)
+        except (ValueError, RecursionError) as error:
+            position = _next_item(text, start, error)
+            unread = len(text) - start
+            if not position and unread < MAX_ROW_CHARS and (more := _take(pieces, unread)):
+                position = min(start, 80)  # Its indent stays, for `_next_item`.
+                text = text[start - position :] + more
+                continue
+            if not unread:
+                break
+            row = BadRow(_cause(error, start), is_last=not position)
+        yield line, row
+        if not position:
+            return
+        line += text.count("\n", start, position)
+    if bracket == "[":
+        yield line, BadRow("the file ends before its array does", is_last=True)
+
+
+def _take(pieces: Iterator[str], chars: int) -> str:
+    """More than this many characters, so that a long row is parsed only a few times."""
+    taken = io.StringIO()
+    for piece in pieces:
+        taken.write(piece)
+        if taken.tell() > max(chars, _CHUNK):
+            break
+    return taken.getvalue()
+
+
+def _next_item(text: str, start: int, error: Exception) -> int:
+    """Where the item after a broken one starts, if items start lines; else 0."""
+    indent = re.search(r"\n[ \t]*\Z", text[max(0, start - 80) : start])
+    if not indent or not isinstance(error, json.JSONDecodeError):
+        return 0
+    return max(0, text.find(indent[0] + "{", max(start, error.pos - len(indent[0]))))
+
+
+def _checked(row: Any) -> Any:
+    try:
+        codec.check_depth(row)
+    except ValueError as error:
+        return BadRow(str(error))
+    return row
+
+
+def _undecoded(text: str) -> BadRow | None:
+    if text.isascii() or not (found := _UNDECODED.search(text)):
+        return None
+    return BadRow(f"the byte {ord(found[0]) - 0xDC00:#x} is not UTF-8. Save the file as UTF-8")
+
+
+def _cause(error: Exception, start: int = 0) -> str:
+    if isinstance(error, RecursionError):
+        return "the value is nested too deeply"
+    if not isinstance(error, json.JSONDecodeError):
+        return str(error)
+    below = error.doc.count("\n", start, error.pos)
+    place = f"column {error.colno}" + f" of the row's line {below + 1}" * bool(below)
+    return f"not valid JSON ({error.msg.removesuffix(' at')} at {place})"

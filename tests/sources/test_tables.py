@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from codeio import textfiles
 from codeio.errors import CodeIOError
-from codeio.sources import tables
 
 CODES = [f'def f(x):\n    """Añade\u2028"{n}", now; ok."""\n    return x + {n}\n' for n in range(3)]
 ROWS = [{"path": f"p/m{n}.py", "license": "MIT", "content": c} for n, c in enumerate(CODES)]
@@ -58,7 +58,7 @@ FORMS = {
 
 @pytest.mark.parametrize("name", FORMS)
 def test_each_form_of_table_gives_the_same_files(name, save, read, monkeypatch):
-    monkeypatch.setattr(tables, "_CHUNK", 50)  # So that rows straddle the reads.
+    monkeypatch.setattr(textfiles, "_CHUNK", 50)  # So that rows straddle the reads.
     save({name: FORMS[name]})
     files, drops = read(name)
     assert ([file.text for file in files], drops) == (CODES, [])
@@ -72,17 +72,17 @@ def test_a_csv_file_in_a_windows_code_page(save, read):
 
 
 def test_bad_rows_are_dropped_by_line_and_stop_nothing(save, read, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_ROW_CHARS", 20_000)
+    monkeypatch.setattr(textfiles, "MAX_ROW_CHARS", 20_000)
     bad = {
-        '{"content": "x': "not JSON",
+        '{"content": "x': "unreadable",
         "7": "not a JSON object",
         '{"content": null}': "empty",
         '{"content": 7}': "not text",
         '{"content": "x = \'\\ud800\'"}': "not text",
         '{"other": "x = 1"}': "no code column",
         '{"content": "int x;", "lang": "C++"}': "not Python",
-        '{"a":' * 3000: "nested too deeply",
-        json.dumps({"content": "#" * 50_000}): "too large",
+        '{"a":' * 3000: "unreadable",
+        json.dumps({"content": "#" * 50_000}): "unreadable",
     }
     save({"a.jsonl": lines(ROWS[:1]) + "\n".join(bad) + "\n" + lines(ROWS[1:])})
     files, drops = read("a.jsonl")
@@ -98,13 +98,14 @@ def test_a_broken_item_of_an_array_costs_only_itself(save, read):
     assert [file.text for file in files] == CODES[::2]
     assert (drop.name, drop.reason, files[1].origin.path[:9]) == (
         "a.json:7",
-        "not JSON",
+        "unreadable",
         "a.json:12",
     )
 
 
-def test_a_table_that_was_cut_short_keeps_its_start(save, read):
-    save({"a.json": json.dumps(ROWS)[:-30]})
+@pytest.mark.parametrize("text", [json.dumps(ROWS)[:-30], json.dumps(ROWS[:2])[:-1]])
+def test_a_table_that_was_cut_short_keeps_its_start(text, save, read):
+    save({"a.json": text})
     files, (drop,) = read("a.json")
     assert (len(files), drop.reason) == (2, "unreadable from here on")
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from codeio import textfiles
 from codeio.sources import formats, licences, notebooks, python
 from codeio.sources.entries import Code, Entry, Unusable, too_large
 from codeio.sources.imports import ImportGraph, is_test
@@ -75,18 +76,19 @@ def list_path(path: Path) -> Listing:
     return Listing(folder, paths, sorted(neighbours.difference(paths)))
 
 
-def read_code(path: Path, max_bytes: int) -> str | Unusable:
-    limit = notebooks.MAX_BYTES if formats.by_name(path) == "notebook" else 4 * max_bytes
+def _read_code(path: Path, max_bytes: int) -> str | Unusable:
+    is_notebook = formats.by_name(path) == "notebook"
+    limit = notebooks.MAX_BYTES if is_notebook else 4 * max_bytes
     try:
         if not path.is_file():
             raise Unusable("unreadable", "not a regular file")
-        with formats.open_bytes(path) as file:
+        with textfiles.open_bytes(path) as file:
             data = file.read(limit + 1)
         if len(data) > limit:
             raise too_large(max_bytes)
-        reader = notebooks if formats.by_name(path) == "notebook" else python
-        return str(reader.clean(python.decode(data), max_bytes))
-    except formats.READ_ERRORS as error:
+        clean = notebooks.clean if is_notebook else python.clean
+        return clean(python.decode(data), max_bytes)
+    except textfiles.READ_ERRORS as error:
         return formats.unreadable(error)
     except Unusable as error:
         return error.with_traceback(None)
@@ -101,7 +103,7 @@ def read(listing: Listing, chosen: list[str], cap: int | None, max_bytes: int) -
 
     @functools.lru_cache(maxsize=2048)
     def code(path: PurePosixPath) -> str | Unusable:
-        return read_code(on_disk[path], max_bytes)
+        return _read_code(on_disk[path], max_bytes)
 
     def usable(path: PurePosixPath) -> str | None:
         return text if isinstance(text := code(path), str) else None

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from codeio import environment
+from codeio import environment, textfiles
 from codeio.config.sources import IngestSettings, Source
 from codeio.errors import CodeIOError
 from codeio.files import write_json
@@ -80,7 +80,7 @@ def _chosen(source: Source, place: Place) -> tuple[list[str], list[str]]:
         path = place.listing.folder / place.listing.paths[0]
         try:
             is_code = formats.detect(path) in formats.CODE
-        except formats.READ_ERRORS as error:
+        except textfiles.READ_ERRORS as error:
             raise CodeIOError(f"{source.location}: {formats.unreadable(error).detail}") from error
         except Unusable as error:
             raise CodeIOError(f"{source.location} is {error.reason}: {error.detail}.") from error
@@ -117,7 +117,7 @@ def _entries(source: Source, place: Place, max_bytes: int) -> Iterator[Entry]:
                 max_bytes,
                 lambda inner: is_included(inner) and not is_excluded(inner),
             )
-        except formats.READ_ERRORS as error:
+        except textfiles.READ_ERRORS as error:
             yield path, formats.unreadable(error)
         except Unusable as error:
             yield path, error

@@ -10,6 +10,7 @@ from codeio import codec
 from codeio.cleaning.secrets import find_key
 from codeio.sources import formats, layout, licences, notebooks, python, tables
 from codeio.sources.entries import Code, Entry, Unusable, too_large
+from codeio.textfiles import Rows
 
 # Each in order of preference.
 CODE_COLUMNS = (
@@ -75,7 +76,7 @@ def read(
                 return
 
 
-def _unwrapped(rows: tables.Rows) -> tables.Rows:
+def _unwrapped(rows: Rows) -> Rows:
     """Rows that were saved as a list inside one object count as rows."""
     for number, row in rows:
         lists = [row.get(name) for name in _WRAPPERS] if isinstance(row, dict) else []
