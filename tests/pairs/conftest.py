@@ -72,7 +72,8 @@ def pairs(found):
 @pytest.fixture
 def ready(execute):
     def run(code, pairs=6, **fields):
-        text = json.dumps({"refcode": code, "funcname": "f", **fields})
+        prose = {"problem_description": "", "io_requirements": ""}
+        text = json.dumps({"refcode": code, "funcname": "f", **prose, **fields})
         function = ready_function(File(make_id(text), ORIGIN, "function", text))
         return execute(function, pairs=pairs) if isinstance(function, Function) else function
 

@@ -159,7 +159,8 @@ def test_outputs_that_the_grader_cannot_tell_apart_are_constant(ready):
 
 def test_a_stored_integer_of_any_length_stops_nothing():
     ios = f'[{{"input": {{"n": 1}}, "output": {"7" * 5000}}}]'
-    file = File("0", Origin("tests", "row"), "function", f'{{"refcode": "pass", "ios": {ios}}}')
+    texts = '"refcode": "pass", "funcname": "f", "problem_description": "", "io_requirements": ""'
+    file = File("0", Origin("tests", "row"), "function", f'{{{texts}, "ios": {ios}}}')
     assert ready_function(file).examples == ('{"n": 1}',)
 
 

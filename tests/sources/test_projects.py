@@ -11,7 +11,7 @@ from codeio.config.params import Params
 from codeio.config.sources import Source
 from codeio.errors import CodeIOError
 from codeio.records import File
-from codeio.sources import imports, reader
+from codeio.sources import fingerprints, imports
 from codeio.stages.ingest import STAGE
 
 PROJECT = {
@@ -62,9 +62,9 @@ def test_a_part_of_a_project_borrows_from_the_rest(location, paths, lent, tmp_pa
     save(PROJECT)
     files, _ = read(location)
     assert (list(by_path(files)), files[-1].imports[0].name) == (paths, lent)
-    before = reader.fingerprint(Source(location=location), tmp_path)
+    before = fingerprints.fingerprint(Source(location=location), tmp_path)
     save({"repo/src/shop/rates.py": "RATE = 1", "repo/scripts/helper.py": "X = 2"})
-    assert reader.fingerprint(Source(location=location), tmp_path) != before
+    assert fingerprints.fingerprint(Source(location=location), tmp_path) != before
 
 
 def test_relative_imports_work_without_an_init_file(save, read):
@@ -178,7 +178,7 @@ def test_a_source_that_gives_nothing_says_why(source, message, save, read):
 
 def test_the_fingerprint_follows_content_and_nothing_else(tmp_path, save):
     def fingerprint(root):
-        return reader.fingerprint(Source(location="repo"), root)
+        return fingerprints.fingerprint(Source(location="repo"), root)
 
     save(PROJECT)
     before = fingerprint(tmp_path)
@@ -190,12 +190,14 @@ def test_the_fingerprint_follows_content_and_nothing_else(tmp_path, save):
 
 
 def test_a_large_source_is_hashed_again_only_when_it_changes(tmp_path, save, monkeypatch):
-    hashed, digest = [], reader.file_digest
-    monkeypatch.setattr(reader, "_HASHED_EACH_TIME", 0)
-    monkeypatch.setattr(reader, "file_digest", lambda path: hashed.append(path) or digest(path))
+    hashed, digest = [], fingerprints.file_digest
+    monkeypatch.setattr(fingerprints, "_HASHED_EACH_TIME", 0)
+    monkeypatch.setattr(
+        fingerprints, "file_digest", lambda path: hashed.append(path) or digest(path)
+    )
     source = Source(location="a.jsonl")
     save({"a.jsonl": '{"code": "x = 1"}'})
-    before = reader.fingerprint(source, tmp_path)
-    assert (reader.fingerprint(source, tmp_path), len(hashed)) == (before, 1)
+    before = fingerprints.fingerprint(source, tmp_path)
+    assert (fingerprints.fingerprint(source, tmp_path), len(hashed)) == (before, 1)
     save({"a.jsonl": '{"code": "x = 12"}'})
-    assert reader.fingerprint(source, tmp_path) != before
+    assert fingerprints.fingerprint(source, tmp_path) != before

@@ -13,7 +13,7 @@ from codeio.config.sources import Source
 from codeio.errors import CodeIOError
 from codeio.records import File
 from codeio.results import Result
-from codeio.sources.reader import fingerprint
+from codeio.sources.fingerprints import fingerprint
 
 
 @pytest.fixture

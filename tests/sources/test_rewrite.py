@@ -4,11 +4,11 @@ import pytest
 from scripted_server import said, scripted
 from support import make_function, make_result, run_stage
 
+from codeio.analysis.errors import Unusable
 from codeio.config.params import Params
 from codeio.ids import make_id
 from codeio.records import File, Function, Module, Origin
 from codeio.rewriting.parts import read_parts
-from codeio.sources.entries import Unusable
 from codeio.stages.rewrite import STAGE
 
 CODE = "def main_solution(n):\n    # Add them up.\n    return sum(range(n))\n"

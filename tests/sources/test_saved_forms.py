@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from codeio.analysis.errors import Unusable
 from codeio.sources import python
-from codeio.sources.entries import Unusable
 from codeio.sources.python import to_python3
 
 CLEAN = '''def shout(words):

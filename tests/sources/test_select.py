@@ -8,7 +8,7 @@ from support import make_function, make_result, run_stage
 
 from codeio.cleaning.overlap import Benchmarks
 from codeio.cleaning.selection import split_of
-from codeio.cleaning.shapes import shape_of
+from codeio.cleaning.skeletons import skeleton_of
 from codeio.config.sources import SelectSettings
 from codeio.ids import make_id
 from codeio.records import Function
@@ -73,7 +73,7 @@ def test_a_copy_under_other_names_is_a_duplicate_and_the_fuller_one_stays(select
     ],
 )
 def test_code_that_does_something_else_is_no_copy(one, other):
-    first, second = (shape_of(f"def f(x, y):\n {body}", "f").exact for body in (one, other))
+    first, second = (skeleton_of(f"def f(x, y):\n {body}", "f").exact for body in (one, other))
     assert first != second
 
 

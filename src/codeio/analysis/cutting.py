@@ -7,9 +7,9 @@ import tokenize
 from collections import defaultdict
 from collections.abc import Mapping
 
-from codeio.analysis.editing import Editor, dotted, parse
-from codeio.analysis.hints import UnusableError
-from codeio.analysis.modules import DEFINITIONS, Import, Source, Statement, load
+from codeio.analysis.editing import DEFINITIONS, Editor, dotted, parse
+from codeio.analysis.errors import Unusable
+from codeio.analysis.modules import Import, Source, Statement, load
 from codeio.records import Module
 
 _OUTSIDE = {"input", "raw_input", "open", "__file__", "breakpoint"}
@@ -82,7 +82,7 @@ class Cut:
             return
         self._room -= len(statement.text)
         if self._room < 0:
-            raise UnusableError("too long", "See unify.max_characters.")
+            raise Unusable("too long", "See unify.max_characters.")
         taken[statement] = statement.text
         self._refuse_inner_imports(source, statement)
         qualifiers = {name for name in statement.needs if self._names_a_module(source, name)}
@@ -124,7 +124,7 @@ class Cut:
                 self._claim(name, (found.module, found.name))
                 self._aliases[source].append(f"{name} = {found.name}")
         elif self._is_own(found):
-            raise UnusableError("needs a missing name", f"{found.module}.{found.name}")
+            raise Unusable("needs a missing name", f"{found.module}.{found.name}")
         else:
             self._claim(name, (found.module.partition(".")[0], found.name))
             self._imports.add(found)
@@ -132,7 +132,7 @@ class Cut:
     def _supply(self, source: Source, statement: Statement, name: str) -> None:
         stars = [star for star in source.imports.get("*", []) if not self._is_own(star)]
         if name in _OUTSIDE:
-            raise UnusableError("reads input or files", name)
+            raise Unusable("reads input or files", name)
         if name in _BUILTINS:
             self._claim(name, builtins)
         elif name in _IMPLIED:
@@ -140,11 +140,11 @@ class Cut:
         elif stars:
             self._imports.update(stars)
         elif name not in _annotation_names(statement.node):
-            raise UnusableError("needs a missing name", name)
+            raise Unusable("needs a missing name", name)
 
     def _claim(self, name: str, meaning: object) -> None:
         if self._meanings.setdefault(name, meaning) != meaning:
-            raise UnusableError("names clash", f"Its modules mean different things by {name}.")
+            raise Unusable("names clash", f"Its modules mean different things by {name}.")
 
     def _is_own(self, found: Import) -> bool:
         top = found.module.partition(".")[0]
@@ -163,7 +163,7 @@ class Cut:
         try:
             return load(module.name, module.text, module.is_package) if module else None
         except (SyntaxError, ValueError, tokenize.TokenError) as error:
-            raise UnusableError("needs a missing name", f"{name}: {error}") from error
+            raise Unusable("needs a missing name", f"{name}: {error}") from error
 
     def _names_a_module(self, source: Source, name: str) -> bool:
         for found in source.imports.get(name, []):
@@ -187,9 +187,9 @@ class Cut:
         for node in ast.walk(tree):
             if isinstance(node, ast.Attribute) and dotted(node.value) in modules:
                 if node.attr in bound:
-                    raise UnusableError("names clash", f"{dotted(node)} and a local {node.attr}")
+                    raise Unusable("names clash", f"{dotted(node)} and a local {node.attr}")
                 if not self._find_in(source, modules[dotted(node.value)], node.attr):
-                    raise UnusableError("needs a missing name", dotted(node))
+                    raise Unusable("needs a missing name", dotted(node))
                 editor.replace(node, node.attr)
         return editor.result()
 
@@ -203,7 +203,7 @@ class Cut:
             else:
                 continue
             if any(map(self._is_own, imports)):
-                raise UnusableError("needs a missing name", ast.unparse(node))
+                raise Unusable("needs a missing name", ast.unparse(node))
 
 
 def _full_name(found: Import) -> str:

@@ -4,12 +4,12 @@ import ast
 import itertools
 import warnings
 
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 Located = ast.stmt | ast.expr | ast.arg
 
 
 def parse(text: str) -> ast.Module:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Of odd escapes and comparisons in other people's code.
+    with warnings.catch_warnings(action="ignore"):  # Of odd escapes in other people's code.
         return ast.parse(text)
 
 

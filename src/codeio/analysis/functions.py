@@ -10,7 +10,8 @@ from codeio.analysis import methods, prose, shapes
 from codeio.analysis.calls import Call, calls_in
 from codeio.analysis.cutting import Cut
 from codeio.analysis.editing import Editor, docstring_node, dotted, first_line, parse
-from codeio.analysis.hints import Caller, Hints, Shape, UnusableError
+from codeio.analysis.errors import Unusable
+from codeio.analysis.hints import Caller, Hints, Shape
 from codeio.analysis.modules import Source, Statement, load
 from codeio.analysis.parameters import Signature
 from codeio.analysis.usage import Usage
@@ -58,10 +59,10 @@ def functions_in(file: File, settings: UnifySettings) -> Iterator[Function | Dro
         try:
             function = reader.function(definition)
             if function.id in found:
-                raise UnusableError("defined twice")
+                raise Unusable("defined twice")
             found[function.id] = function, definition.original.name
             continue
-        except UnusableError as error:
+        except Unusable as error:
             reason, detail = error.reason, error.detail
         except Exception as error:  # No one function may stop a run over a million of them.
             reason, detail = "cannot be cut out", f"{type(error).__name__}: {error}"
@@ -104,7 +105,7 @@ class _Reader:
         entry, callee = _callable(definition, longest)
         code = Cut(self._project, self._source, entry, definition.statement, longest).code()
         if outside := _OUTSIDE.search(code):
-            raise UnusableError("reads input or files", outside[0])
+            raise Unusable("reads input or files", outside[0])
         documentation = self._documentation(definition)
         tree = parse(code)
         usage = Usage(tree)
@@ -117,7 +118,7 @@ class _Reader:
         if result is None:
             changed = [p for p in parameters if _is_changed(p.shapes[0])]
             if not changed:
-                raise UnusableError("returns nothing")
+                raise Unusable("returns nothing")
             names = " and ".join(f"`{p.name}`" for p in changed)
             documentation.returns = f"{names} after the call."
         in_place = sum(a is b for a, b in zip(signature.chosen, signature.positional, strict=False))
@@ -126,11 +127,11 @@ class _Reader:
         decorated = any(
             "cache" not in ast.unparse(d) for d in getattr(entry.node, "decorator_list", ())
         )
-        needs_one = bool(arguments.posonlyargs) or callee != node.name or decorated
-        name = wrapper.free_name(node.name) if needs_one else node.name
-        extra = wrapper.code(name, callee, parameters, in_place, result or Shape(), changed)
-        if extra:
-            code, name = f"{code}\n{extra}", wrapper.free_name(name)
+        name = node.name
+        body = wrapper.body(callee, parameters, in_place, result or Shape(), changed)
+        if wrapper.converts or arguments.posonlyargs or callee != name or decorated:
+            name = wrapper.free_name(name)
+            code += "\n" + wrapper.code(name, parameters, body)
         for parameter in parameters:
             parameter.about = NOTES.get(parameter.shapes[0].kind, parameter.about)
         hints = Hints(parameters, documentation.returns, self._topic(definition, code))
@@ -231,7 +232,7 @@ def _callable(definition: _Definition, longest: int) -> tuple[Statement, str]:
         return function, name
     text, callee = methods.in_class(statement, definition.index)
     if len(text) > 2 * longest:
-        raise UnusableError("too long", "See unify.max_characters.")
+        raise Unusable("too long", "See unify.max_characters.")
     return _undocumented(text, name), callee
 
 

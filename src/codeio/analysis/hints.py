@@ -7,14 +7,6 @@ from typing import Any
 from pydantic import TypeAdapter
 
 
-class UnusableError(Exception):
-    """This function cannot be turned into a problem."""
-
-    def __init__(self, reason: str, detail: str = "") -> None:
-        super().__init__(reason, detail)
-        self.reason, self.detail = reason, detail
-
-
 @dataclass
 class Shape:
     """A type, with the constants that the code compares values of it with."""

@@ -4,7 +4,7 @@ import ast
 import copy
 
 from codeio.analysis.editing import Editor, dotted, first_line, last_line, parse
-from codeio.analysis.hints import UnusableError
+from codeio.analysis.errors import Unusable
 from codeio.analysis.modules import Statement, global_names
 
 _KINDS = ("staticmethod", "classmethod")
@@ -75,7 +75,7 @@ def in_class(owner: Statement, index: int) -> tuple[str, str]:
     methods = [node for node in cls.body if isinstance(node, ast.FunctionDef)]
     needs_object = not decorators(method) & set(_KINDS)
     if needs_object and _needs_state(cls, methods):
-        raise UnusableError("needs an instance")
+        raise Unusable("needs an instance")
     kept = [method, *(node for node in cls.body if not isinstance(node, ast.FunctionDef))]
     kept += [m for m in methods if m.name.startswith("__") and m.name.endswith("__")]
     last = {m.name: m for m in methods} | {method.name: method}

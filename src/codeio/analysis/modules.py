@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from codeio.analysis.editing import Editor, dotted, parse
+from codeio.analysis.editing import DEFINITIONS, Editor, dotted, parse
 from codeio.analysis.tidying import tidy
 
 MUTATORS = frozenset(
     {"append", "extend", "insert", "remove", "pop", "sort", "reverse", "clear", "add", "update"}
     | {"discard", "setdefault", "appendleft", "popleft"}
 )
-DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 @dataclass(eq=False)
@@ -114,8 +113,7 @@ def root_name(node: ast.expr) -> str:
 
 def global_names(code: str) -> list[str]:
     """The names that this code reads from its module or from the built-ins."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"):
         top = symtable.symtable(code, "<code>", "exec")
     names, tables = set(), [top]
     while tables:

@@ -8,8 +8,9 @@ from typing import Any
 from codeio.analysis import shapes
 from codeio.analysis.calls import Call
 from codeio.analysis.editing import dotted
+from codeio.analysis.errors import Unusable
 from codeio.analysis.evidence import Value
-from codeio.analysis.hints import Parameter, Shape, UnusableError
+from codeio.analysis.hints import Parameter, Shape
 from codeio.analysis.literals import as_json, evaluate
 from codeio.analysis.prose import Documentation, words_of
 
@@ -42,11 +43,11 @@ class Signature:
             if argument.arg not in optional or self._is_varied(argument.arg, recursive)
         ] or everyone[:1]
         if not self.chosen:
-            raise UnusableError("no parameters")
+            raise Unusable("no parameters")
         if self.chosen[0].arg == "self":
-            raise UnusableError("needs an instance")
+            raise Unusable("needs an instance")
         if len(self.chosen) > _MOST_PARAMETERS:
-            raise UnusableError("too many parameters", f"It has over {_MOST_PARAMETERS}.")
+            raise Unusable("too many parameters", f"It has over {_MOST_PARAMETERS}.")
 
     def _by_name(self, call: Call, names: list[str]) -> dict[str, Any] | None:
         places = {place: argument.arg for place, argument in enumerate(self.positional)}
@@ -92,7 +93,7 @@ class Signature:
         named = {dotted(node) for node in ast.walk(argument.annotation or ast.Pass())}
         is_instance = named & classes and options[0].kind not in ("tree", "chain")
         if (is_instance or shapes.holds_objects(options[0])) and not values:
-            raise UnusableError("needs objects", name)
+            raise Unusable("needs objects", name)
         seen = []
         for value in values[:_MOST_EXAMPLES]:
             with contextlib.suppress(ValueError):

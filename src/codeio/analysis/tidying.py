@@ -5,7 +5,15 @@ import io
 import re
 import tokenize
 
-from codeio.analysis.editing import Editor, docstring_node, dotted, is_text, last_line, parse
+from codeio.analysis.editing import (
+    DEFINITIONS,
+    Editor,
+    docstring_node,
+    dotted,
+    is_text,
+    last_line,
+    parse,
+)
 from codeio.analysis.prose import EXAMPLE, plain
 
 _OUTPUT = re.compile(
@@ -18,7 +26,6 @@ _DEAD_CODE = re.compile(
     r"#+\s*(print\b|return\b.*[\[(]|[\w.\[\]]+\s*[-+*]?=[^=]|[\w.]+\(.*\)\s*$"
     r"|(if|elif|for|while|def) .*:\s*$|else:|TODO|noqa|type:|pylint|pragma|[\W_]*$)"
 )
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 def tidy(text: str) -> str:
@@ -72,7 +79,7 @@ def _only_shows(node: ast.stmt) -> bool:
 
 
 def _tidy_block(editor: Editor, block: list[ast.stmt], owner: ast.AST | None) -> None:
-    docstring = docstring_node(owner) if isinstance(owner, _DEFINITIONS) else None
+    docstring = docstring_node(owner) if isinstance(owner, DEFINITIONS) else None
     idle = {node for node in block if _only_shows(node)}
     for node in block:
         if node is docstring and (summary := _summary(node)):

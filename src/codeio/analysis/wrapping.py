@@ -4,7 +4,8 @@ import ast
 from dataclasses import dataclass, field
 
 from codeio.analysis.editing import dotted
-from codeio.analysis.hints import Parameter, Shape, UnusableError
+from codeio.analysis.errors import Unusable
+from codeio.analysis.hints import Parameter, Shape
 
 _VALUE_NAMES = ("val", "value", "data", "key", "item")
 NOTES = {
@@ -51,19 +52,19 @@ class Wrapper:
     """Writes the call, and collects the helpers that it needs on the way."""
 
     tree: ast.Module
+    converts: bool = False
     _helpers: list[str] = field(default_factory=list)
     _values: dict[str, str] = field(default_factory=dict)  # What each kind of node calls its value.
 
-    def code(
+    def body(
         self,
-        name: str,
         callee: str,
         parameters: list[Parameter],
         by_position: int,
         result: Shape,
         changed: list[Parameter],
-    ) -> str:
-        """The function `name`, or "" if calling `callee` directly will do."""
+    ) -> list[str]:
+        """The lines that convert the arguments, call `callee` and convert its result."""
         lines = [
             f"{p.name} = {converted}"
             for p in parameters
@@ -77,10 +78,11 @@ class Wrapper:
         results = [self._result(p.shapes[0], p.name) for p in changed]
         lines += [call] * bool(changed)
         lines.append(f"return {', '.join(results) or self._result(result, call)}")
-        if lines == [f"return {call}"] and callee.isidentifier() and name == callee:
-            return ""
-        head = f"def {{name}}({', '.join(p.name for p in parameters)}):"
-        function = "\n    ".join([head.format(name=self.free_name(name)), *lines])
+        self.converts = lines != [f"return {call}"]
+        return lines
+
+    def code(self, name: str, parameters: list[Parameter], body: list[str]) -> str:
+        function = "\n    ".join([f"def {name}({', '.join(p.name for p in parameters)}):", *body])
         return "\n".join([*dict.fromkeys(self._helpers), function]) + "\n"
 
     def free_name(self, name: str) -> str:
@@ -127,7 +129,7 @@ class Wrapper:
                 break
         else:
             if attributes - set(_VALUE_NAMES) or len(attributes) > 1:
-                raise UnusableError("needs objects", name)
+                raise Unusable("needs objects", name)
             cls, value = f"{shape.kind.title()}Item", min(attributes, default="value")
             self._helpers.append(_NODE.format(cls=cls, value=value))
         self._values[shape.kind] = value

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from codeio.cleaning.shapes import Shape, tokens
+from codeio.cleaning.skeletons import Skeleton, tokens
 
 _RUN = 5
 # A pair with a similarity of 0.85 shares a band with probability 0.9999, and one of 0.7 with 0.93.
@@ -33,9 +33,9 @@ def _minhash(code: str) -> bytes:
     return bytes(least.astype("<u2").tobytes())  # The low bits are enough to tell two apart.
 
 
-def signature(shape: Shape) -> bytes:
+def signature(skeleton: Skeleton) -> bytes:
     """Two functions that share a long helper are alike as a whole, so the entry has its own."""
-    return _minhash(shape.bare) + _minhash(shape.bare_entry)
+    return _minhash(skeleton.bare) + _minhash(skeleton.bare_entry)
 
 
 def near_duplicates(signatures: Sequence[bytes], similarity: float) -> Iterator[tuple[int, int]]:

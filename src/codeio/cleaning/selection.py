@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from codeio.cleaning import minhash
 from codeio.cleaning.overlap import Benchmarks
-from codeio.cleaning.shapes import shape_of
+from codeio.cleaning.skeletons import skeleton_of
 from codeio.config.sources import SelectSettings
 from codeio.ids import fraction
 from codeio.records import Drop, Function, Pair, Split
@@ -81,13 +81,13 @@ class Selection:
         elif pairs != function.pairs and len({pair.output for pair in pairs}) < 2:
             self._dropped[key] = "outside the difficulty range", "under two different outputs left"
         else:
-            shape = shape_of(function.code, function.entry_point)
-            texts = function.query, function.io_description, function.code, shape.bare
+            skeleton = skeleton_of(function.code, function.entry_point)
+            texts = function.query, function.io_description, function.code, skeleton.bare
             if not (shared := benchmarks.overlap(*texts)):
-                signature = minhash.signature(shape) if self._settings.near_duplicate else b""
-                parts = shape.entry, tuple(shape.definitions), tuple(shape.helpers)
+                signature = minhash.signature(skeleton) if self._settings.near_duplicate else b""
+                parts = skeleton.entry, tuple(skeleton.definitions), tuple(skeleton.helpers)
                 rank = -len(pairs), function.entry_point.startswith("_")
-                return _Candidate(key, rank, shape.exact, signature, *parts)
+                return _Candidate(key, rank, skeleton.exact, signature, *parts)
             self._dropped[key] = "overlaps a benchmark", shared
         return None
 

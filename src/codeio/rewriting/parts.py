@@ -4,8 +4,8 @@ import ast
 import re
 from dataclasses import dataclass
 
+from codeio.analysis.errors import Unusable
 from codeio.sources import layout, python
-from codeio.sources.entries import Unusable
 
 ENTRY_POINT, GENERATOR = "main_solution", "input_generator"
 _MAX_BYTES = 100_000

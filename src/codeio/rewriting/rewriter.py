@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from codeio.analysis.errors import Unusable
 from codeio.config.sources import RewriteSettings
 from codeio.ids import make_id
 from codeio.prompts import Template
 from codeio.records import Drop, File, Function, Message
 from codeio.rewriting.parts import read_parts
-from codeio.sources.entries import Unusable
 from codeio.teachers import Reply, Request, Teacher
 
 # Asking again cannot help with these.
@@ -29,7 +29,7 @@ class Rewriter:
     teacher: Teacher
     find_pairs: Callable[[Function], Function | Drop]
     pool: Executor  # Rewrites are run while the teacher writes the next ones.
-    tallies: Counter[str] = field(default_factory=Counter)
+    tallies: Counter[str]
 
     def rewrite(self, files: Sequence[File]) -> list[Function | Drop]:
         """One result for each file, in their order."""
@@ -83,9 +83,8 @@ class Rewriter:
         function = Function(
             id=make_id(parts.code, parts.entry_point, parts.query, parts.generator),
             file_id=file.id,
-            origin=replace(
-                file.origin, trusted=False
-            ),  # Nobody has vouched for the teacher's code.
+            # Nobody has vouched for the teacher's code.
+            origin=replace(file.origin, trusted=False),
             unified_by="teacher",
             entry_point=parts.entry_point,
             code=parts.code,

@@ -36,9 +36,8 @@ def best_first(trials: list[Trial], count: int) -> Iterator[Trial]:
     paths: set[frozenset[int]] = set()
 
     def worth(trial: Trial) -> float:
-        novelty = 2.0 * (not unreached.isdisjoint(trial.reached)) + 0.3 * (
-            trial.reached not in paths
-        )
+        new_line, new_path = not unreached.isdisjoint(trial.reached), trial.reached not in paths
+        novelty = 2.0 * new_line + 0.3 * new_path
         return scores[trial] + novelty - 4.0 * outputs[trial.output]
 
     while scores:

@@ -24,6 +24,7 @@ _RANGES = {
     **dict.fromkeys(("percent", "percentage", "score", "grade", "mark", "marks"), (0, 100)),
     **dict.fromkeys(("k", "depth", "rows", "cols", "exponent", "power", "times"), (1, 6)),
 }
+GRIDS = frozenset({"grid", "board", "matrix", "mat", "maze", "m", "image", "table", "field"})
 _FRACTIONS = {"p", "prob", "probability", "rate", "alpha", "ratio", "fraction", "threshold"}
 
 
@@ -82,9 +83,6 @@ def integers(slot: Slot) -> Maker:
         return rng.randint(low, top if seen or rng.random() < 0.8 else top * rng.choice([4, 20]))
 
     return make
-
-
-GRIDS = frozenset({"grid", "board", "matrix", "mat", "maze", "m", "image", "table", "field"})
 
 
 def _integer_range(slot: Slot) -> tuple[int, int]:

@@ -10,7 +10,8 @@ from random import Random
 
 from codeio import codec
 from codeio.analysis.editing import is_text, parse
-from codeio.analysis.hints import Hints, UnusableError
+from codeio.analysis.errors import Unusable
+from codeio.analysis.hints import Hints
 from codeio.config.pairs import ExecuteSettings
 from codeio.grading import over_limit, reproduce, same
 from codeio.ids import make_id, seeded
@@ -18,7 +19,7 @@ from codeio.records import Drop, Function, Pair
 from codeio.sampling.choosing import WorkedExamples, best_first
 from codeio.sampling.describing import with_plain_result, with_types
 from codeio.sampling.inputs import Inputs, near_misses, readings, rounded
-from codeio.sampling.trials import TOO_LARGE, UNPLAIN, Trial, Trials
+from codeio.sampling.trials import TOO_LARGE, UNPLAIN, Trial, Trials, refuse_unsteady
 from codeio.sandbox import Program, Sandbox
 
 _ROUNDS = 4
@@ -39,7 +40,7 @@ def find_pairs(
     rng = seeded(seed, function.entry_point, function.code)
     try:
         return _Search(box, function, settings, rng).run()
-    except UnusableError as error:
+    except Unusable as error:
         name = f"{function.origin.path}:{function.entry_point}"
         return Drop(function.id, function.file_id, "function", name, error.reason, error.detail)
 
@@ -168,14 +169,14 @@ class _Search:
         if not _vary(usable):
             if failures.total() > len(usable):
                 reason = failures.most_common(1)[0][0]
-                raise UnusableError(reason, self._trials.details[reason])
+                raise Unusable(reason, self._trials.details[reason])
             if len(usable) < 2:
-                raise UnusableError("too few inputs")
-            raise UnusableError("constant output", usable[0].output)
+                raise Unusable("too few inputs")
+            raise Unusable("constant output", usable[0].output)
         if all(_DIGEST.search(trial.output) for trial in usable):
-            raise UnusableError("result is a digest", "No reasoning can predict a hash.")
+            raise Unusable("result is a digest", "No reasoning can predict a hash.")
         if echoed := frozenset.intersection(*(trial.echoes for trial in usable)):
-            raise UnusableError("echoes an argument", min(echoed))
+            raise Unusable("echoes an argument", min(echoed))
 
     def _proved(self, usable: list[Trial]) -> tuple[Pair, ...]:
         """Only what comes out of a fresh process, under every hash seed, is a pair."""
@@ -184,10 +185,7 @@ class _Search:
         proved: list[Trial] = []
         for trial in itertools.islice(best_first(usable, wanted), wanted + _MOST_UNPROVED):
             outcome = reproduce(self._box, program, trial.input)
-            if outcome.status == "timeout":
-                raise UnusableError("timeout", outcome.detail)
-            if outcome.nondeterminism:
-                raise UnusableError("nondeterministic", outcome.nondeterminism)
+            refuse_unsteady(outcome)
             if outcome.status != "ok":
                 self._trials.fail("raises an error", outcome.detail)
             elif not over_limit(codec.decode(outcome.value)):
@@ -222,7 +220,7 @@ def _check_coverage(code: str, trials: list[Trial]) -> None:
             lines |= own if own & reached else set()
     if len(lines & reached) < _LEAST_COVERAGE * len(lines):
         detail = f"They reach {len(lines & reached)} of {len(lines)} statements."
-        raise UnusableError("inputs miss most of the code", detail)
+        raise Unusable("inputs miss most of the code", detail)
 
 
 def _is_aside(node: ast.stmt) -> bool:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from codeio import codec
-from codeio.analysis.hints import Caller, UnusableError
+from codeio.analysis.errors import Unusable
+from codeio.analysis.hints import Caller
 from codeio.grading import over_limit
 from codeio.records import Function
 from codeio.sandbox import Outcome, Program, Sandbox
@@ -71,10 +72,7 @@ class Trials:
                 inputs=batch,
                 most_lines=most_lines,
             )
-            if outcome.status == "timeout":
-                raise UnusableError("timeout", outcome.detail)
-            if outcome.nondeterminism:
-                raise UnusableError("nondeterministic", outcome.nondeterminism)
+            refuse_unsteady(outcome)
             if outcome.status == "error":
                 raise _load_failure(outcome.detail)
             try:
@@ -82,7 +80,7 @@ class Trials:
                 for given, report in zip(batch, reports, strict=False):
                     self._note(given, *report)
             except (TypeError, ValueError, KeyError) as error:
-                raise UnusableError("fails to load", "It changed the interpreter.") from error
+                raise Unusable("fails to load", "It changed the interpreter.") from error
             if len(reports) < len(batch):
                 break
         return len(fresh)
@@ -124,10 +122,10 @@ class Trials:
         )
         if outcome.status != "ok":
             self.attempt(["{}"], 1)  # Blame the function, if it is that which does not load.
-            raise UnusableError("generator fails", outcome.detail)
+            raise Unusable("generator fails", outcome.detail)
         drawn = json.loads(outcome.value)
         if not (drawn["inputs"] or drawn["large"] or self.passed):
-            raise UnusableError("generator fails", drawn["problem"])
+            raise Unusable("generator fails", drawn["problem"])
         self.fail(TOO_LARGE, "The input is far too large.", drawn["large"])
         return list(drawn["inputs"])
 
@@ -152,11 +150,19 @@ class Trials:
         return self._box.call(program, text, timeout=self._box.settings.timeout * _BATCH_TIMEOUTS)
 
 
+def refuse_unsteady(outcome: Outcome) -> None:
+    """These faults cost the whole function, and not one input."""
+    if outcome.status == "timeout":
+        raise Unusable("timeout", outcome.detail)
+    if outcome.nondeterminism:
+        raise Unusable("nondeterministic", outcome.nondeterminism)
+
+
 def _equal(argument: Any, output: Any) -> bool:
     return bool(argument == output) and isinstance(argument, bool) == isinstance(output, bool)
 
 
-def _load_failure(detail: str) -> UnusableError:
+def _load_failure(detail: str) -> Unusable:
     if detail.startswith("ModuleNotFoundError"):
-        return UnusableError("needs a missing package", detail)
-    return UnusableError("timeout" if detail == "Overrun" else "fails to load", detail)
+        return Unusable("needs a missing package", detail)
+    return Unusable("timeout" if detail == "Overrun" else "fails to load", detail)

@@ -28,14 +28,14 @@ _PATTERNS = (
 
 
 def maker(slot: Slot) -> Maker:
-    kinds = [_KINDS.get(type(value), "none") for value in slot.seen]
+    kinds = [_kind(value) for value in slot.seen]
     if "float" in kinds and set(kinds) <= {"int", "float"}:
         return _numbers(slot)
     if slot.shape.kind in ("tree", "chain"):
         return graphs.tree(slot) if slot.shape.kind == "tree" else _flat(replace(slot, seen=[]))
     if len(set(kinds)) > 1:
         by_kind = {
-            kind: maker(replace(slot, seen=[v for v in slot.seen if _is(v, kind)]))
+            kind: maker(replace(slot, seen=[v for v in slot.seen if _kind(v) == kind]))
             for kind in dict.fromkeys(kinds)
         }
         wanted = [kind for kind in kinds if slot.nested or kind != "none"]
@@ -58,8 +58,8 @@ def maker(slot: Slot) -> Maker:
     return integers(slot)
 
 
-def _is(value: Any, kind: str) -> bool:
-    return _KINDS.get(type(value), "none") == kind
+def _kind(value: Any) -> str:
+    return _KINDS.get(type(value), "none")
 
 
 def _numbers(slot: Slot) -> Maker:
@@ -72,7 +72,7 @@ def _numbers(slot: Slot) -> Maker:
     return lambda rng, size: rng.choice(odd) if rng.random() < share else make(rng, size)
 
 
-def is_sorted(items: list[Any]) -> bool:
+def _is_sorted(items: list[Any]) -> bool:
     try:
         return all(a <= b for a, b in itertools.pairwise(items))
     except TypeError:
@@ -122,7 +122,7 @@ def _columns(slot: Slot) -> Maker:
     if linked and graphs.is_about_graphs(slot):
         makers[0] = makers[1] = one_of(graphs.nodes(slots[0]))
     ordered = alike and (
-        all(map(is_sorted, ends)) if len(seen) > 1 else slot.about("interval", "meeting")
+        all(map(_is_sorted, ends)) if len(seen) > 1 else slot.about("interval", "meeting")
     )
     apart = linked and "points" not in slot.words and all(a != b for a, b in ends)
 
@@ -131,7 +131,7 @@ def _columns(slot: Slot) -> Maker:
             row = [make_one(rng, None) for make_one in makers]
             if not apart or row[0] != row[1]:
                 break
-        if ordered and not is_sorted(row[:2]):
+        if ordered and not _is_sorted(row[:2]):
             row[:2] = row[1::-1]
         return row
 
@@ -161,7 +161,7 @@ def _table(slot: Slot, rows: list[list[Any]]) -> Maker:
         return _flat(slot, maker(inner), longest=4)
     symmetric = square and all(t == [list(c) for c in zip(*t, strict=True)] for t in tables)
     hollow = square and all(row[i] == 0 for table in tables for i, row in enumerate(table))
-    ascending = slot.about("sorted") and all(map(is_sorted, rows))
+    ascending = slot.about("sorted") and all(map(_is_sorted, rows))
 
     def make(rng: Random, size: int | None) -> list[list[Any]]:
         height = min(size or rng.choice([2, 3, 3, 4]), 4)
@@ -186,7 +186,7 @@ def _flat(slot: Slot, make_row: Maker | None = None, longest: int = 8) -> Maker:
     wants_order = slot.about("binary search", "bisect") or (
         slot.about("sorted", "ascending") and (bool(telling) or not slot.about("sort "))
     )
-    in_order = all(map(is_sorted, slot.seen))
+    in_order = all(map(_is_sorted, slot.seen))
     # An example such as [1, 2, 3] is mostly in order by chance.
     telling = [value for value in telling if wants_order or not _is_counting(value)]
     order = 0.0 if not in_order else 1.0 if wants_order else 0.6 if telling else 0.0
@@ -221,7 +221,7 @@ def _flat(slot: Slot, make_row: Maker | None = None, longest: int = 8) -> Maker:
             value = source(rng, None)
             if len(values) < length and not (distinct and value in values):
                 values.append(value)
-        if rng.random() < order and is_sorted(ordered := _sorted(values)):
+        if rng.random() < order and _is_sorted(ordered := _sorted(values)):
             return ordered
         return values
 

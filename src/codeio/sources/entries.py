@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from codeio.analysis.errors import Unusable
 from codeio.records import Module
 
 
@@ -14,14 +15,6 @@ class Code:
     module: str = ""
     imports: tuple[Module, ...] = ()
     users: tuple[Module, ...] = ()
-
-
-class Unusable(Exception):
-    """It costs one file or row, and stops nothing."""
-
-    def __init__(self, reason: str, detail: str = "") -> None:
-        super().__init__(reason, detail)
-        self.reason, self.detail = reason, detail
 
 
 Entry = tuple[str, Code | Unusable]  # With its path in the source.

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from codeio import textfiles
+from codeio.analysis.errors import Unusable
 from codeio.sources import formats, licences, notebooks, python
-from codeio.sources.entries import Code, Entry, Unusable, too_large
+from codeio.sources.entries import Code, Entry, too_large
 from codeio.sources.imports import ImportGraph, is_test
 
 _NEVER_READ = {"__pycache__", "__MACOSX", "node_modules", "site-packages", "dist-packages"}
@@ -31,6 +32,11 @@ class Listing:
 
     def of(self, forms: tuple[formats.Format, ...]) -> list[str]:
         return [path for path in self.paths if formats.by_name(PurePosixPath(path)) in forms]
+
+    def data_files(self) -> list[str]:
+        """The tables that are likely to hold code, unlike a project's settings and fixtures."""
+        tables = self.of(formats.TABLES)
+        return [path for path in tables if {".jsonl", ".parquet"} & {*PurePosixPath(path).suffixes}]
 
     def licence_files(self) -> list[str]:
         named = (path for path in self.paths if licences.FILE_NAME.match(PurePosixPath(path).name))

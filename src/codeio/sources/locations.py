@@ -9,6 +9,8 @@ from pathlib import Path, PurePosixPath
 
 import pathspec
 
+from codeio import environment, textfiles
+from codeio.analysis.errors import Unusable
 from codeio.config.sources import Source
 from codeio.errors import CodeIOError
 from codeio.sources import folders, formats, licences, remote
@@ -52,13 +54,17 @@ def matcher(source: Source, patterns: tuple[str, ...]) -> Callable[[str], bool]:
         raise CodeIOError(f"{source.location}: {error}") from error
 
 
-def locate(source: Source, root: Path, cache: Path) -> Place:
+def cache(root: Path) -> Path:
+    return environment.home(root) / "work" / "sources"
+
+
+def locate(source: Source, root: Path) -> Place:
     kind = kind_of(source, root)
     if kind == "git":
-        name, folder = remote.checkout(source, root, cache)
+        name, folder = remote.checkout(source, root, cache(root))
         place = Place(name, Listing(folder, folders.walk(folder)))
     elif kind == "hub":
-        found = remote.HubDataset(source, cache)
+        found = remote.HubDataset(source, cache(root))
         listing = Listing(found.folder, found.paths)
         place = Place(found.name, listing, found.licence, fetch=found.fetch)
     elif source.revision:
@@ -69,6 +75,27 @@ def locate(source: Source, root: Path, cache: Path) -> Place:
     for paths in (place.listing.neighbours, [] if place.is_file else place.listing.paths):
         paths[:] = [path for path in paths if not is_excluded(path)]
     return place
+
+
+def chosen(source: Source, place: Place) -> tuple[list[str], list[str]]:
+    """The code files and the tables that the source takes in."""
+    if place.is_file:
+        path = place.listing.folder / place.listing.paths[0]
+        try:
+            is_code = formats.detect(path) in formats.CODE
+        except textfiles.READ_ERRORS as error:
+            raise CodeIOError(f"{source.location}: {formats.unreadable(error).detail}") from error
+        except Unusable as error:
+            raise CodeIOError(f"{source.location} is {error.reason}: {error.detail}.") from error
+        return ([path.name], []) if is_code else ([], [path.name])
+    is_included = matcher(source, source.include or ("*",))
+    code, tables = (
+        list(filter(is_included, place.listing.of(forms)))
+        for forms in (formats.CODE, formats.TABLES)
+    )
+    # A data set's scripts only load it, and a project's tables are only its data.
+    is_data_set = place.name.startswith("hf://") or source.column is not None
+    return ([], tables) if tables and (is_data_set or not code) else (code, [])
 
 
 def _path(source: Source, root: Path) -> Place:

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from codeio.analysis.errors import Unusable
 from codeio.sources import layout, python
-from codeio.sources.entries import Unusable, too_large
+from codeio.sources.entries import too_large
 
 MAX_BYTES = 2**26  # Most of a large notebook is pictures, which do not count as code.
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)")

@@ -7,11 +7,12 @@ import json
 import re
 import textwrap
 import tokenize
-import warnings
 
+from codeio.analysis import editing
+from codeio.analysis.errors import Unusable
 from codeio.cleaning.secrets import find_secret
 from codeio.sources import layout, python2
-from codeio.sources.entries import Unusable, too_large
+from codeio.sources.entries import too_large
 
 MAX_DEPTH = 150  # Later stages walk the tree by recursion.
 _LARGEST_CONVERTED = 100_000  # Converting this much takes seconds.
@@ -94,8 +95,7 @@ def _converted(text: str) -> str | None:
 def parse(text: str) -> ast.Module:
     too_deep = Unusable("nested too deeply", f"over {MAX_DEPTH} levels")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
+        tree = editing.parse(text)
     except (RecursionError, MemoryError):
         raise too_deep from None
     except ValueError:

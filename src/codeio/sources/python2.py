@@ -5,9 +5,10 @@ import functools
 import logging
 import re
 import tempfile
-import warnings
 from pathlib import Path
 from typing import Any
+
+from codeio.analysis.editing import parse
 
 _OLD_NAMES = {"xrange", "raw_input", "unicode", "unichr", "basestring", "long", "reduce"}
 _OLD_METHODS = {"iteritems", "iterkeys", "itervalues", "has_key"}
@@ -71,8 +72,7 @@ def convert(text: str) -> str | None:
         tool = _tool(print_is_function, frozenset(unwanted))
         try:
             converted = str(tool.refactor_string(text, "<code>"))
-            with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(converted)
+            tree = parse(converted)
         except Exception:  # The parsers and the fixers raise errors of many kinds.
             continue
         is_modern = any(map(_is_python_3, ast.walk(tree))) or _TRUE_DIVISION.search(text)

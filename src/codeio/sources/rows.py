@@ -7,9 +7,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from codeio import codec
+from codeio.analysis.errors import Unusable
 from codeio.cleaning.secrets import find_key
 from codeio.sources import formats, layout, licences, notebooks, python, tables
-from codeio.sources.entries import Code, Entry, Unusable, too_large
+from codeio.sources.entries import Code, Entry, too_large
 from codeio.textfiles import Rows
 
 # Each in order of preference.

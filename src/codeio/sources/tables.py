@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from codeio import textfiles
+from codeio.analysis.errors import Unusable
 from codeio.sources import formats
-from codeio.sources.entries import Unusable
 from codeio.textfiles import Rows
 
 

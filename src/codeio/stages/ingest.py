@@ -6,7 +6,8 @@ from pathlib import Path
 from codeio.config.params import Params
 from codeio.console import Progress
 from codeio.records import Drop, File
-from codeio.sources.reader import fingerprint, read_sources
+from codeio.sources.fingerprints import fingerprint
+from codeio.sources.reader import read_sources
 from codeio.stages.base import Job, Stage
 
 

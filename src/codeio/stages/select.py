@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from codeio.cleaning.overlap import Benchmarks
 from codeio.config.params import Params
 from codeio.console import Progress
 from codeio.evaluation import benchmarks
@@ -22,8 +23,7 @@ def _functions(job: Job, label: str) -> Iterator[Function]:
 
 
 def _selected(job: Job) -> Iterator[Function | Drop]:
-    from codeio.cleaning.overlap import Benchmarks
-    from codeio.cleaning.selection import Selection
+    from codeio.cleaning.selection import Selection  # It imports numpy, which is slow.
 
     texts = benchmarks.texts(job.params.evaluate.benchmarks, job.root)
     selection = Selection(

@@ -14,7 +14,7 @@ _NAMING_FIELD = {ast.Name: "id", ast.arg: "arg", ast.FunctionDef: "name", ast.Cl
 
 
 @dataclass(frozen=True)
-class Shape:
+class Skeleton:
     exact: str  # The same for code that differs only in what is named above.
     bare: str  # The code with its entry point called `f`, and its other names kept.
     bare_entry: str
@@ -27,17 +27,17 @@ def tokens(code: str) -> list[str]:
     return _TOKEN.findall(code)
 
 
-def shape_of(code: str, entry_point: str) -> Shape:
+def skeleton_of(code: str, entry_point: str) -> Skeleton:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(code)
-        return _shape(tree, entry_point.rpartition(".")[2])
+        return _skeleton(tree, entry_point.rpartition(".")[2])
     except (SyntaxError, ValueError, RecursionError):  # The sandbox's Python may be newer.
         digest = make_id(tokens(code), entry_point)
-        return Shape(digest, code, code, digest, frozenset({digest}), frozenset())
+        return Skeleton(digest, code, code, digest, frozenset({digest}), frozenset())
 
 
-def _shape(tree: ast.Module, entry_point: str) -> Shape:
+def _skeleton(tree: ast.Module, entry_point: str) -> Skeleton:
     _strip(tree)
     outer = [node for top in tree.body for node in _definitions(top)]
     entries = [node for node in outer if node.name == entry_point]
@@ -49,7 +49,7 @@ def _shape(tree: ast.Module, entry_point: str) -> Shape:
     def bare(node: _Definition | ast.Module) -> str:
         return " ".join("f" if word == entry_point else word for word in texts[node])
 
-    return Shape(
+    return Skeleton(
         exact=make_id(digests[tree], outer.index(entries[-1]) if entries else entry_point),
         bare=bare(tree),
         bare_entry=bare(entry),
