@@ -54,6 +54,62 @@ def test_takes_helpers_from_other_modules(unify):
     assert "import" not in function.code and "print" not in function.code
 
 
+LOOK_UP = "def f(i):\n    return T[i]\n"
+FILL = "def fill():\n    T.extend([7, 8])\n"
+
+
+@pytest.mark.parametrize(
+    "set_up",
+    [
+        f"T = []\n{FILL}fill()",
+        f"T = []\n{FILL}done = fill()",
+        f"T = []\n{FILL}def main():\n    fill()\nif __name__ == '__main__':\n    main()",
+        "T = []\nif __name__ == '__main__':\n    for n in (6, 7):\n        m = n + 1; T.append(m)",
+        "T = [7, 8]\nif __name__ == '__main__':\n    def demo(x):\n        T.clear()",
+        "T = None\ndef fill():\n    global T\n    T = [7, 8]\nfill()",
+        "T = []\ndef fill(table):\n    table += [7, 8]\nfill(T)",
+        "T = []\ndef build():\n    return [7, 8]\nT = build()",
+        "T = []\n[T.append(n) for n in (7, 8)]",
+        "T = []\nfor n in (7, 8):\n    T.append(n)\nfor n in input():\n    other = n",
+        "T = [7, 0]\nsame = T\nsame[1:] = [8]",
+        "T = [6, 7, 8]\ndel T[0]",
+        "import heapq\nT = [8, 7]\nheapq.heapify(T)",
+        "from collections import deque\nT = deque([8, 7])\nT.rotate(1)",
+        "R = [[], []]\nfor n, row in enumerate(R):\n    row.append(7 + n)\nT = R[0] + R[1]",
+        "T = [7]\ndef register(g):\n    T.append(g())\n@register\ndef eight():\n    return 8",
+        "class C:\n    size = 0\nC.size = 8\nT = [7, C.size]",
+        "class C(dict):\n    def put(self, k):\n        self[k] = 8\nT = C()\nx = T.put(1)",
+        "from .tables import T, fill\nfill()",
+        "from .tables import T, fill as start\nstart()",
+        "from .tables import *\nT.extend([7, 8])",
+        "from . import tables\ntables.fill()\nfrom .tables import T",
+    ],
+)
+def test_a_table_is_cut_out_with_what_fills_it(unify, set_up):
+    found = unify(f"{set_up}\n{LOOK_UP}", imports={"shop.tables": f"T = []\n{FILL}"})
+    assert call(found["f"], i=1) == 8
+
+
+def test_a_table_that_is_filled_from_the_keyboard_drops_its_function(unify):
+    found = unify(f"T = []\nfor line in range(3):\n    T.append(input())\n{LOOK_UP}")
+    assert found["f"].reason == "reads input or files"
+
+
+def test_what_only_uses_a_table_or_the_function_is_left_out(unify):
+    function = unify("""
+        T = {0: 1}
+        def f(n):
+            T[n] = T[n] if n in T else 2 * f(n - 1)
+            return T[n]
+        def demo(table):
+            T = [len(table)]
+            T.append(f(99))
+        demo(T)
+        T = f(99)
+    """)["f"]
+    assert call(function, n=3) == 8 and "99" not in function.code
+
+
 def test_two_meanings_of_one_name_are_not_merged(unify):
     drop = unify(
         "from .other import g\nK = 1\ndef f(x):\n    return g(x) + K",

@@ -8,11 +8,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from codeio.analysis.editing import DEFINITIONS, Editor, dotted, parse
+from codeio.analysis.effects import changes
 from codeio.analysis.errors import Unusable
 from codeio.analysis.modules import Import, Source, Statement, load
 from codeio.records import Module
 
-_OUTSIDE = {"input", "raw_input", "open", "__file__", "breakpoint"}
+_INPUT = {"input", "raw_input", "open", "__file__", "breakpoint"}
 _BUILTINS = {*dir(builtins), "__class__"}
 # What online judges import for their users, so that solutions written there leave it out.
 _IMPLIED = {
@@ -34,12 +35,16 @@ _IMPLIED = {
 
 
 class Cut:
-    """The code for `entry`, which stands in for the statement `replaces` of `source`."""
+    """The code for `entry`, which stands in for the statement `replaces` of `source`.
+
+    `name` is that of the function, which is a method if `entry` is a class.
+    """
 
     def __init__(
         self,
         project: Mapping[str, Module],
         source: Source,
+        name: str,
         entry: Statement,
         replaces: Statement,
         longest: int,
@@ -54,6 +59,11 @@ class Cut:
         self._meanings: dict[str, object] = {}
         self._uses: dict[Source, list[Source]] = defaultdict(list)
         self._take(source, entry)
+        if isinstance(entry.node, ast.ClassDef):
+            self._meanings.setdefault(entry.node.name, source)
+        while set_up := self._set_up(name):
+            for owner, statement in set_up:
+                self._take(owner, statement)
 
     def code(self) -> str:
         blocks = []
@@ -76,6 +86,18 @@ class Cut:
         started.append(source)
         return [s for used in self._uses[source] for s in self._in_order(used, started)] + [source]
 
+    def _set_up(self, entry: str) -> list[tuple[Source, Statement]]:
+        """The statements that fill or change a value that was taken, and are not taken yet."""
+        homes = {name: home for name, home in self._meanings.items() if isinstance(home, Source)}
+        sources = self._in_order(self._source, [])
+        return [
+            (source, statement)
+            for source, statement, changed in (changes(sources, entry) if homes else ())
+            if statement is not self._replaces
+            and statement not in self._taken.get(source, ())
+            and any(homes[n] is source or n not in source.setters for n in changed & homes.keys())
+        ]
+
     def _take(self, source: Source, statement: Statement) -> None:
         taken = self._taken.setdefault(source, {})
         if statement in taken:
@@ -89,7 +111,7 @@ class Cut:
         if qualifiers:
             taken[statement] = self._unqualified(source, statement, qualifiers)
         for name in statement.needs:
-            if name not in qualifiers and not self._find(source, name):
+            if not (name in qualifiers or self._find(source, name) or name in statement.binds):
                 self._supply(source, statement, name)
 
     def _find(self, source: Source, name: str) -> bool:
@@ -102,7 +124,7 @@ class Cut:
         elif name in source.imports and not _defines(source, name):
             for found in source.imports[name]:
                 self._import(source, name, found)
-        elif setters := _setters(source, name):
+        elif setters := self._setters(source, name):
             self._claim(name, source)
             for statement in setters:
                 self._take(source, statement)
@@ -110,6 +132,18 @@ class Cut:
             self._asked.remove((source, name))
             return False
         return True
+
+    def _setters(self, source: Source, name: str) -> list[Statement]:
+        setters = source.setters.get(name, [])
+        if definitions := [s for s in setters if isinstance(s.node, DEFINITIONS)]:
+            return definitions[-1:]
+        # A script may go on to use the name for the function's result, or in a dialogue around it.
+        for index, statement in enumerate(setters):
+            uses_entry = not set(self._replaces.binds).isdisjoint(statement.needs)
+            is_use = isinstance(statement.node, ast.Assign) or _INPUT & set(statement.needs)
+            if index and uses_entry and is_use:
+                return setters[:index]
+        return setters or ([source.script[name]] if name in source.script else [])
 
     def _find_in(self, user: Source, module: str, name: str) -> bool:
         other = self._load(user, module)
@@ -131,7 +165,7 @@ class Cut:
 
     def _supply(self, source: Source, statement: Statement, name: str) -> None:
         stars = [star for star in source.imports.get("*", []) if not self._is_own(star)]
-        if name in _OUTSIDE:
+        if name in _INPUT:
             raise Unusable("reads input or files", name)
         if name in _BUILTINS:
             self._claim(name, builtins)
@@ -217,19 +251,6 @@ def _defines(source: Source, name: str) -> bool:
 def _exports(source: Source, name: str) -> bool:
     imports = source.imports.get(name, [])
     return name in source.setters or any(found.module != source.name for found in imports)
-
-
-def _setters(source: Source, name: str) -> list[Statement]:
-    setters = source.setters.get(name, [])
-    if definitions := [s for s in setters if isinstance(s.node, DEFINITIONS)]:
-        return definitions[-1:]
-    # A script may go on to use the name for something else: keep what builds its first value.
-    for index, statement in enumerate(setters):
-        calls_own = any(_defines(source, need) for need in statement.needs)
-        assigns = isinstance(statement.node, ast.Assign) and name not in statement.needs
-        if index and (_OUTSIDE & set(statement.needs) or (calls_own and assigns)):
-            return setters[:index]
-    return setters or ([source.script[name]] if name in source.script else [])
 
 
 def _annotation_names(tree: ast.AST) -> set[str]:

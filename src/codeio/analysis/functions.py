@@ -103,7 +103,8 @@ class _Reader:
         signature = Signature(arguments, self._calls(definition), recursive)
         longest = self._settings.max_characters
         entry, callee = _callable(definition, longest)
-        code = Cut(self._project, self._source, entry, definition.statement, longest).code()
+        cut = Cut(self._project, self._source, node.name, entry, definition.statement, longest)
+        code = cut.code()
         if outside := _OUTSIDE.search(code):
             raise Unusable("reads input or files", outside[0])
         documentation = self._documentation(definition)

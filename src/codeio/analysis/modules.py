@@ -12,11 +12,6 @@ from functools import cached_property
 from codeio.analysis.editing import DEFINITIONS, Editor, dotted, parse
 from codeio.analysis.tidying import tidy
 
-MUTATORS = frozenset(
-    {"append", "extend", "insert", "remove", "pop", "sort", "reverse", "clear", "add", "update"}
-    | {"discard", "setdefault", "appendleft", "popleft"}
-)
-
 
 @dataclass(eq=False)
 class Statement:
@@ -26,6 +21,10 @@ class Statement:
     @cached_property
     def needs(self) -> list[str]:
         return global_names(self.text)
+
+    @cached_property
+    def binds(self) -> list[str]:
+        return list(dict.fromkeys(_names_bound(self.node)))
 
 
 @dataclass(frozen=True)
@@ -54,10 +53,11 @@ class Source:
             self._add_import(node)
         elif isinstance(node, ast.If) and "__name__" in ast.unparse(node.test):
             for part in node.body:
-                if isinstance(part, ast.Assign):
-                    statement = Statement(part, ast.unparse(part))
+                statement = Statement(part, ast.unparse(part))
+                if not isinstance(part, DEFINITIONS):
                     self.statements.append(statement)
-                    self.script = dict.fromkeys(_names_set(part), statement) | self.script
+                if isinstance(part, ast.Assign):
+                    self.script = dict.fromkeys(statement.binds, statement) | self.script
         elif isinstance(node, ast.If) and dotted(node.test).endswith("TYPE_CHECKING"):
             for part in node.body:
                 if isinstance(part, ast.Import | ast.ImportFrom):
@@ -65,7 +65,7 @@ class Source:
         else:
             statement = Statement(node, editor.text_of(node))
             self.statements.append(statement)
-            for name in dict.fromkeys(_names_set(node)):
+            for name in statement.binds:
                 self.setters[name].append(statement)
 
     def _add_import(self, node: ast.Import | ast.ImportFrom) -> None:
@@ -87,28 +87,16 @@ def load(name: str, text: str, is_package: bool = False) -> Source:
     return Source(name, text, is_package)
 
 
-def _names_set(node: ast.AST) -> Iterator[str]:
-    """The top-level names that a statement binds, or whose value it changes."""
+def _names_bound(node: ast.AST) -> Iterator[str]:
     if isinstance(node, DEFINITIONS):
         yield node.name
     elif isinstance(node, ast.alias):
         yield node.asname or node.name.partition(".")[0]
-    elif isinstance(node, ast.Name | ast.Subscript | ast.Attribute):
-        if isinstance(node.ctx, ast.Store):
-            yield root_name(node)
-    elif isinstance(node, ast.Expr):
-        function = getattr(node.value, "func", None)
-        if isinstance(function, ast.Attribute) and function.attr in MUTATORS:
-            yield root_name(function)
+    elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+        yield node.id
     elif not isinstance(node, ast.Lambda | ast.comprehension):
         for part in ast.iter_child_nodes(node):
-            yield from _names_set(part)
-
-
-def root_name(node: ast.expr) -> str:
-    while isinstance(node, ast.Subscript | ast.Attribute):
-        node = node.value
-    return dotted(node)
+            yield from _names_bound(part)
 
 
 def global_names(code: str) -> list[str]:
@@ -123,14 +111,16 @@ def global_names(code: str) -> list[str]:
             # A function named "top" has its locals reported as global too.
             is_global = table is top or (symbol.is_global() and not symbol.is_local())
             if table is top and symbol.is_assigned() and symbol.get_name() in _loop_names(code):
-                continue  # From Python 3.12, a comprehension's variables are listed here.
+                continue  # It gives them their values itself.
             if is_global and (symbol.is_referenced() or symbol.is_declared_global()):
                 names.add(symbol.get_name())
     return sorted(names)
 
 
 def _loop_names(code: str) -> set[str]:
-    loops = (node for node in ast.walk(parse(code)) if isinstance(node, ast.comprehension))
+    loops = (
+        node for node in ast.walk(parse(code)) if isinstance(node, ast.For | ast.comprehension)
+    )
     return {
         name.id for loop in loops for name in ast.walk(loop.target) if isinstance(name, ast.Name)
     }
