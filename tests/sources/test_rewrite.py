@@ -42,6 +42,7 @@ def test_the_parts_are_found_however_they_are_laid_out(reply):
         (GOOD.replace("input_generator", "draw"), "defines `input_generator`"),
         (GOOD.partition("## Query")[0], "no Query section"),
         (GOOD.replace("(n):", "(n)"), "line 1"),
+        (GOOD.replace("sum(range(n))", "os.getcwd()"), "os.getcwd"),
     ],
 )
 def test_what_is_wrong_with_a_reply_is_named(reply, detail):

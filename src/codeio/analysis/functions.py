@@ -13,6 +13,7 @@ from codeio.analysis.editing import Editor, docstring_node, dotted, first_line, 
 from codeio.analysis.errors import Unusable
 from codeio.analysis.hints import Caller, Hints, Shape
 from codeio.analysis.modules import Source, Statement, load
+from codeio.analysis.outside import refuse_outside
 from codeio.analysis.parameters import Signature
 from codeio.analysis.usage import Usage
 from codeio.analysis.wrapping import NOTES, Wrapper
@@ -20,13 +21,6 @@ from codeio.config.pairs import UnifySettings
 from codeio.ids import make_id
 from codeio.records import Drop, File, Function
 
-# In the sandbox these fail, or give an answer that holds there alone.
-_OUTSIDE = re.compile(
-    r"\b(os\.(getcwd|environ|getenv|getpid|listdir|walk|l?stat|cpu_count|path\.(exists|isfile|isdir"
-    r"|abspath|realpath|expanduser|getsize))|sys\.(argv|stdin|path|platform|version\w*))\b"
-    r"|\b(abspath|realpath|expanduser|getcwd|getenv|getpid)\(|\bpath\.(exists|isfile|isdir)\("
-    r"|\bPath\b.*\.(resolve|absolute|exists|is_file|is_dir|cwd|home)\("
-)
 _HALVES = re.compile(r"\bmid\w* *=.*(/ ?2|>> ?1)")
 _ORDERS_NODES = re.compile(r"\.(val|value|data|key) *[<>]|[<>]=? *\w+\.(val|value|data|key)\b")
 _UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError, tokenize.TokenError)
@@ -105,8 +99,7 @@ class _Reader:
         entry, callee = _callable(definition, longest)
         cut = Cut(self._project, self._source, node.name, entry, definition.statement, longest)
         code = cut.code()
-        if outside := _OUTSIDE.search(code):
-            raise Unusable("reads input or files", outside[0])
+        refuse_outside(code)
         documentation = self._documentation(definition)
         tree = parse(code)
         usage = Usage(tree)
