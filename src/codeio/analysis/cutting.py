@@ -137,11 +137,10 @@ class Cut:
         setters = source.setters.get(name, [])
         if definitions := [s for s in setters if isinstance(s.node, DEFINITIONS)]:
             return definitions[-1:]
-        # A script may go on to use the name for the function's result, or in a dialogue around it.
+        # A script may go on to keep the function's result under the same name.
         for index, statement in enumerate(setters):
             uses_entry = not set(self._replaces.binds).isdisjoint(statement.needs)
-            is_use = isinstance(statement.node, ast.Assign) or _INPUT & set(statement.needs)
-            if index and uses_entry and is_use:
+            if index and uses_entry and isinstance(statement.node, ast.Assign):
                 return setters[:index]
         return setters or ([source.script[name]] if name in source.script else [])
 
