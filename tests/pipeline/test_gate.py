@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from itertools import pairwise
 
@@ -6,8 +7,9 @@ import pytest
 from support import codeio, make_result, run_stage
 
 from codeio import CodeIOError, Project
+from codeio.gate import frames
 from codeio.records import Function, Sample
-from codeio.results import Result, records_path
+from codeio.results import Result, records_path, shard_of
 from codeio.stages.validate import STAGE
 
 
@@ -61,6 +63,24 @@ def test_each_kind_of_fault_is_named_with_its_rows(tmp_path, data):
     assert "failed" in docs.read_text().split("<body>")[1]
 
 
+def test_faults_are_found_across_the_parts_of_a_long_table(tmp_path, data, monkeypatch):
+    params, functions, samples = data
+    monkeypatch.setattr(frames, "ROWS_IN_PART", len(samples) // 2)
+    ordered = sorted(samples, key=lambda s: shard_of(s.file_id, params["run"]["shards"]))
+    ordered[0] = replace(ordered[0], split="test")
+    ordered[-1] = replace(ordered[-1], split="test", id=ordered[0].id)
+
+    with pytest.raises(CodeIOError) as raised:
+        gate(tmp_path, params, functions, ordered)
+
+    message = " ".join(str(raised.value).split())
+    assert f"on id_repeats] Not so for 1 rows, such as {ordered[0].id}." in message
+    assert "on split] Not so for 2 rows" in message
+    (docs,) = tmp_path.glob("work/validate/*/out/pages/index.html")
+    (second,) = re.findall(r'href="([^"]+)">samples, part 2', docs.read_text())
+    assert (docs.parent / second).is_file()
+
+
 def test_a_missing_column_fails_the_schema(tmp_path, data):
     params, functions, samples = data
     selected = make_result(tmp_path, "select", Function, functions, params)
@@ -81,7 +101,7 @@ def test_a_corrupted_data_set_stops_the_run_before_training(finished):
     done = codeio("run", cwd=finished)
 
     assert done.returncode == 2
-    assert "expect_column_values_to_be_unique" in done.stderr
+    assert "No id stands twice" in done.stderr
     assert rows["id"][0].as_py() in done.stderr
     assert len(list(finished.glob("work/train/*/"))) == 1
     assert "validate has not run" in codeio("run", "train", cwd=finished).stderr

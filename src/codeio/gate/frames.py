@@ -1,10 +1,12 @@
-"""Tables of facts about the records. They hold no code or reasoning, so millions of rows fit."""
+"""Tables of facts about the records. Great Expectations holds each in memory, so the long ones
+come in parts."""
 
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
@@ -14,14 +16,29 @@ from codeio.ids import make_id
 from codeio.records import Function, Sample
 from codeio.results import Result, records_path
 
-_ROWS_AT_ONCE = 10_000
+ROWS_IN_PART = 20_000
+
+
+def _parts(columns: list[str], rows: Iterator[tuple[object, ...]]) -> Iterator[Any]:
+    """At least one, which is empty if there are no rows."""
+    yield pd.DataFrame(itertools.islice(rows, ROWS_IN_PART), columns=columns)
+    while len(part := pd.DataFrame(itertools.islice(rows, ROWS_IN_PART), columns=columns)):
+        yield part
 
 
 def _frame(columns: list[str], rows: Iterator[tuple[object, ...]]) -> Any:
-    parts = []
-    while batch := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-        parts.append(pd.DataFrame(batch, columns=columns))
-    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
+    return pd.concat(_parts(columns, rows), ignore_index=True)
+
+
+def _marking_repeats(parts: Iterable[Any], column: str) -> Iterator[Any]:
+    """Say of each value whether an earlier row has it. That takes eight bytes a row to know."""
+    seen = np.empty(0, np.uint64)  # Sorted.
+    for part in parts:
+        hashes = pd.util.hash_pandas_object(part[column], index=False).to_numpy()
+        earlier = seen.searchsorted(hashes, "right") > seen.searchsorted(hashes)
+        part[f"{column}_repeats"] = earlier | part[column].duplicated()
+        seen = np.sort(np.concatenate([seen, hashes]), kind="stable")
+        yield part
 
 
 def columns(stored: Iterable[tuple[Result, type]]) -> Any:
@@ -46,6 +63,7 @@ def functions(selected: Result) -> Any:
     )
     names = ["id", "file_id", "code_id", "entry_point", "code_length", "pairs", "split"]
     frame = _frame(names, rows)
+    frame["id_repeats"] = frame["id"].duplicated()
     for shared in ("file", "code"):
         frame[f"splits_of_{shared}"] = frame.groupby(f"{shared}_id")["split"].transform("nunique")
     return frame
@@ -61,33 +79,46 @@ def _fault(text: str | None, must_be_object: bool) -> str:
     return over_limit(value) or "none"
 
 
-def pairs(selected: Result) -> Any:
+def pairs(selected: Result) -> Iterator[Any]:
     rows = (
         (p.id, make_id(f.id, p.input), _fault(p.input, True), _fault(p.output, False), p.difficulty)
         for f in selected.read(Function)
         for p in f.pairs
     )
-    return _frame(["id", "call_id", "input_fault", "output_fault", "difficulty"], rows)
+    parts = _parts(["id", "call_id", "input_fault", "output_fault", "difficulty"], rows)
+    return _marking_repeats(_marking_repeats(parts, "id"), "call_id")
 
 
-def samples(assembled: Result, splits: Mapping[str, str]) -> Any:
+def samples(assembled: Result, splits: Mapping[str, str]) -> Iterator[Any]:
     def row(sample: Sample) -> tuple[object, ...]:
         lengths: dict[str, int] = defaultdict(int)
         for message in sample.messages:
             lengths[message.role] += len((message.content or "").strip())
         return (
             sample.id,
-            sample.dataset,
             sample.split,
             splits.get(sample.function_id, "unknown function"),
             sample.direction,
-            int(sample.direction == "input"),
             sample.reasoning_from,
             sample.reasoning_from != "teacher" and not sample.correct,
             lengths["user"],
             lengths["assistant"],
         )
 
-    names = ["id", "dataset", "split", "split_of_function", "direction", "predicts_input"]
-    names += ["reasoning_from", "grounded_yet_wrong", "prompt_length", "response_length"]
-    return _frame(names, map(row, assembled.read(Sample)))
+    names = ["id", "split", "split_of_function", "direction", "reasoning_from"]
+    names += ["grounded_yet_wrong", "prompt_length", "response_length"]
+    return _marking_repeats(_parts(names, map(row, assembled.read(Sample))), "id")
+
+
+def training_set(assembled: Result, dataset: str) -> Any:
+    """One byte for each sample of this data set."""
+    shards = (
+        pq.read_table(
+            records_path(assembled.folder, shard),
+            columns=["direction"],
+            filters=[("dataset", "=", dataset)],
+        )["direction"].to_numpy()
+        for shard in range(assembled.shards)
+    )
+    inputs = np.concatenate([directions == "input" for directions in shards])
+    return pd.DataFrame({"predicts_input": inputs.astype(np.int8)})

@@ -22,6 +22,7 @@ _REMOTE_OR_ACTIVE = re.compile(
 @dataclass(frozen=True)
 class Checked:
     suite: str
+    part: int
     rows: int
     expectations: int
     failed: int
@@ -36,7 +37,7 @@ def make_self_contained(docs: Path, checked: list[Checked]) -> Path:
     shutil.rmtree(docs / "static", ignore_errors=True)
     # The built front page is an empty table that a remote script fills.
     links = {
-        page.relative_to(docs).parts[1]: page.relative_to(docs).as_posix()
+        page.relative_to(docs).parts[1:3]: page.relative_to(docs).as_posix()
         for page in (docs / "validations").rglob("*.html")
     }
     front = jinja2.Template((_HERE / "index.html").read_text(encoding="utf-8"), autoescape=True)

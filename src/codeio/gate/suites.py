@@ -19,7 +19,7 @@ def _at_least(column: str, least: int, description: str) -> Any:
 
 
 def _unique(column: str, description: str = "No id stands twice.") -> Any:
-    return gxe.ExpectColumnValuesToBeUnique(column=column, description=description)
+    return _among(f"{column}_repeats", [False], description)
 
 
 def _present(*columns: str) -> list[Any]:

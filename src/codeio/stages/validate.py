@@ -16,24 +16,22 @@ def validate(job: Job) -> None:
     selected, assembled = job.inputs["select"], job.inputs["assemble"]
     gate = Gate(job.out / PAGES)
     gate.check(
-        "schema", frames.columns([(selected, Function), (assembled, Sample)]), suites.schema()
+        "schema", [frames.columns([(selected, Function), (assembled, Sample)])], suites.schema()
     )
     if not gate.failures:  # Otherwise the records cannot be read.
         functions = frames.functions(selected)
-        gate.check("functions", functions, suites.functions(job.params))
+        gate.check("functions", [functions], suites.functions(job.params))
         gate.check("pairs", frames.pairs(selected), suites.pairs())
         splits = dict(zip(functions["id"], functions["split"], strict=True))
-        samples = frames.samples(assembled, splits)
-        gate.check("samples", samples, suites.samples())
+        gate.check("samples", frames.samples(assembled, splits), suites.samples())
         if job.params.train.schedule != "baseline":
-            dataset = job.params.train.dataset
-            trained_on = samples.loc[samples["dataset"] == dataset, ["id", "predicts_input"]]
-            gate.check("training_set", trained_on, suites.training_set(job.params))
+            trained_on = frames.training_set(assembled, job.params.train.dataset)
+            gate.check("training_set", [trained_on], suites.training_set(job.params))
     docs = gate.build_docs()
     if gate.failures:
         failures = "\n  ".join(gate.failures)
         raise CodeIOError(f"The data failed the gate.\n  {failures}\nData Docs: {docs}")
-    job.counts.kept = sum(suite.expectations for suite in gate.checked)
+    job.counts.kept = gate.expectations
     # Training logs these to MLflow.
     write_json(job.out / "counts.json", {n: r.counts.to_json() for n, r in job.inputs.items()})
 
