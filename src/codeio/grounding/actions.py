@@ -188,7 +188,8 @@ def _states(working: Working) -> str:
 def _now(working: Working, owner: str = "", obvious: bool = False) -> str:
     """How things stand after a change in place, unless that is both plain to see and long."""
     changed = _changed(working)
-    if not changed or (obvious and len(changed.get(owner, " " * 99)) > working.width // 2):
+    short = owner in changed and len(changed[owner]) <= working.width // 2
+    if not changed or (obvious and not short):
         return ""
     states = _states(working)
     return f" (now {changed[owner] if list(changed) == [owner] else states})"

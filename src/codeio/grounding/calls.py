@@ -16,12 +16,12 @@ def tell_call(telling: Telling, call: Json, subject: str, depth: int) -> None:
     if len(family) == 1 or call.get("result", "None") == "None":
         telling.steps(Scope(telling, call, subject, depth), call["steps"])
         return
-    name = telling.name(call)
     if all(_only_hands_on(telling, member) for member in family[1:]):
-        _list(telling, "^each call leads to the next", family[::-1], depth, True, True)
+        heading = "^each call leads to the next"
+        _list(telling, heading, family[::-1], depth, recursive=True, chained=True)
     else:
-        heading = f"^since {name} calls itself, work from the inner calls outwards"
-        _list(telling, heading, family, depth, True)
+        heading = f"^since {telling.name(call)} calls itself, work from the inner calls outwards"
+        _list(telling, heading, family, depth, recursive=True)
     telling.prose.sentence(f"^so {subject} returns {call['result'] or 'that result'}")
 
 
@@ -62,10 +62,13 @@ def _follow_at_length(scope: Scope, working: Working, calls: list[Json]) -> bool
     if not calls:
         return False
     node, whole = telling.node(working.step), len(calls) == needed
-    returns = isinstance(node, ast.Return)
-    hands_on = isinstance(node, ast.Return) and len(calls) == 1 and "result" in calls[0]
-    hands_on = hands_on and called_name(getattr(node, "value", None)) == telling.name(calls[0])
-    hands_on = hands_on and calls[0]["result"] == scope.call.get("result") != "None"
+    hands_on = (
+        isinstance(node, ast.Return)
+        and len(calls) == 1
+        and called_name(node.value) == telling.name(calls[0])
+        and "result" in calls[0]
+        and calls[0]["result"] == scope.call.get("result") != "None"
+    )
     if not prose.reasoning and all(_is_formula(telling, call) for call in calls):
         for call in calls:
             prose.resume("The call ")
@@ -79,7 +82,7 @@ def _follow_at_length(scope: Scope, working: Working, calls: list[Json]) -> bool
         prose.restart()
         tell_call(telling, call, scope.subject if hands_on else telling.name(call), scope.depth + 1)
         prose.paragraph()
-    if not returns:
+    if not isinstance(node, ast.Return):
         prose.resume(f"Back in {telling.name(scope.call)}, ")
     working.followed = whole
     return hands_on
@@ -147,14 +150,15 @@ def _list(
     for call in calls:
         same = {name: text for name, text in same.items() if call["arguments"].get(name) == text}
     paths = [folding.path(call["steps"]) for call in calls]
-    told = folding.chosen([*paths], telling.detail.room(prose.level), keep_last=recursive)
+    told = folding.chosen(paths, telling.detail.room(prose.level), keep_last=recursive)
     with prose.list(heading):
         for full, group in itertools.groupby(enumerate(calls), lambda item: item[0] in told):
             stretch = [call for _, call in group]
             if not full:
                 prose.bullet()
                 prose.sentence(_results(telling, stretch, same, chained))
-            for call in stretch if full else []:
+                continue
+            for call in stretch:
                 prose.bullet(_signature(telling, call, same, named=False))
                 scope = Scope(telling, call, "it", depth, recursive, chained)
                 telling.steps(scope, call["steps"])

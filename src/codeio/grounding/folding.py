@@ -1,7 +1,7 @@
 """Which passes and calls to tell in full, and how to sum up the others."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from codeio.grounding.prose import counted, listed
@@ -51,7 +51,7 @@ def path(steps: list[Json]) -> tuple[int, ...]:
     return tuple(step["at"] for step in steps)
 
 
-def chosen(paths: list[tuple[int, ...] | None], room: int, keep_last: bool) -> set[int]:
+def chosen(paths: Sequence[tuple[int, ...] | None], room: int, keep_last: bool) -> set[int]:
     """The first, the last if it matters, one of each way (longest first), then the earliest."""
     recorded = [index for index, way in enumerate(paths) if way is not None]
     ways = {paths[index]: index for index in reversed(recorded)}

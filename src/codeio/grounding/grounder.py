@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from codeio import codec
 from codeio.grading import grade, over_limit, reproduce, same
 from codeio.grounding import harness
+from codeio.grounding.responses import tell_input, tell_output
 from codeio.grounding.source import Source
-from codeio.grounding.telling import tell_input, tell_output
 from codeio.grounding.working import Json
 from codeio.ids import seeded
 from codeio.records import Function, Question
@@ -67,8 +67,7 @@ class _Grounder:
             return
         runs = json.loads(json.loads(outcome.value))
         for question, story in zip(questions, runs["stories"], strict=True):
-            response, reason, detail = self._tell(question, story, runs["records"][story["input"]])
-            yield Grounded(question, response, story["found"], reason, detail)
+            yield self._tell(question, story, runs["records"][story["input"]])
 
     def _task(self, question: Question, search: bool) -> Json:
         pair = question.pair
@@ -87,23 +86,27 @@ class _Grounder:
         arguments = json.dumps({"code": code, "entry_point": entry_point, "tasks": tasks})
         return self.box.call(program, arguments, timeout=2 * self.box.settings.timeout)
 
-    def _tell(self, question: Question, story: Json, record: Json) -> tuple[str, str, str]:
-        """The response, or a reason and its detail."""
+    def _tell(self, question: Question, story: Json, record: Json) -> Grounded:
+        def dropped(reason: str, detail: str = "") -> Grounded:
+            return Grounded(question, "", story["found"], reason, detail)
+
         function, pair = self.function, question.pair
         if "error" in record:
-            return "", "fails when traced", record["error"]
+            return dropped("fails when traced", record["error"])
         if "output" not in record:
-            return "", "too many steps", ""
+            return dropped("too many steps")
         target, result = codec.decode(pair.output), codec.decode(record["output"])
         if not same(target, result) or (target != result and record["output"] != pair.output):
-            return "", "gives another result when traced", record["output"][:200]
+            return dropped("gives another result when traced", record["output"][:200])
         if len(record["calls"]) != 1 or "result" not in (call := record["calls"][0]):
-            return "", "cannot be traced", "the entry point is not one call of a plain function"
+            return dropped(
+                "cannot be traced", "the entry point is not one call of a plain function"
+            )
         if self.source.hides_its_work(call):
-            return "", "cannot be traced", "a generator function does all the work"
+            return dropped("cannot be traced", "a generator function does all the work")
         program = Program(function.code, function.entry_point, function.origin.trusted)
         if story["found"] and (fault := self._fault_of_input(program, story["input"])):
-            return "", "the input that was found is unfit", fault
+            return dropped("the input that was found is unfit", fault)
         try:
             if question.direction == "output":
                 response = tell_output(self.source, call, pair.output, self.max_tokens)
@@ -111,18 +114,18 @@ class _Grounder:
                 response = tell_input(self.source, call, story, target, self.max_tokens)
         except (RecursionError, LookupError, ValueError) as error:
             # The record was made in the traced code's own process, which can tamper with it.
-            return "", "the record cannot be told", type(error).__name__
+            return dropped("the record cannot be told", type(error).__name__)
         if response is None:
-            return "", "does not fit ground.max_tokens", ""
+            return dropped("does not fit ground.max_tokens")
         graded = grade(self.box, program, question.direction, pair.output, response)
         if graded.verdict != "correct":
-            return "", "fails the grader", graded.feedback
-        return response, "", ""
+            return dropped("fails the grader", graded.feedback)
+        return Grounded(question, response, story["found"])
 
     def _fault_of_input(self, program: Program, arguments: str) -> str:
         """An input found by search has not been through the checks that a stored one has."""
         if limit := over_limit(codec.decode(arguments)):
             return limit
-        return (
-            reproduce(self.box, program, arguments).nondeterminism if self.source.uses_sets else ""
-        )
+        if self.source.uses_sets:
+            return reproduce(self.box, program, arguments).nondeterminism
+        return ""

@@ -41,17 +41,16 @@ def tell_loop(scope: Scope, node: Loop, working: Working) -> None:
     with prose.list(_heading(node, working)[0]):
         for full, group in itertools.groupby(range(len(turns)), told.__contains__):
             numbers = list(group)
-            if not full:
-                stretch = [turns[number] for number in numbers]
-                changes = [folding.lasting(telling.source, node, t["changed"]) for t in stretch]
-                alike = numbers[0] > 0 and len(set(paths[numbers[0] - 1 : numbers[-1] + 1])) == 1
-                prose.bullet()
-                told_of = folding.summary(stretch, changes, alike, scope.known, telling.detail)
-                prose.sentence(
-                    told_of if numbers[0] else told_of.replace("the next", "the first", 1)
-                )
-            for number in numbers if full else []:
-                _pass(scope, node, turns[number])
+            if full:
+                for number in numbers:
+                    _pass(scope, node, turns[number])
+                continue
+            stretch = [turns[number] for number in numbers]
+            changes = [folding.lasting(telling.source, node, t["changed"]) for t in stretch]
+            alike = numbers[0] > 0 and len(set(paths[numbers[0] - 1 : numbers[-1] + 1])) == 1
+            prose.bullet()
+            summary = folding.summary(stretch, changes, alike, scope.known, telling.detail)
+            prose.sentence(summary if numbers[0] else summary.replace("the next", "the first", 1))
     if ending and isinstance(node, ast.While):
         prose.because(reasons(ending, node.test))
         prose.say(f"^the {'inner ' if prose.level else ''}loop ends")

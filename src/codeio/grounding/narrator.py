@@ -36,8 +36,10 @@ def _steps(scope: Scope, steps: list[Json]) -> None:
             continue
         if "raised" in step:
             cause = getattr(node, "value", getattr(node, "test", getattr(node, "iter", None)))
-            stored = cause is None or telling.source.keys[cause] in step["values"]
-            what = "^that step" if stored or cause is None else working.worked(cause, True)
+            if cause is None or telling.source.keys[cause] in step["values"]:
+                what = "^that step"
+            else:
+                what = working.worked(cause, True)
             prose.sentence(f"{what} raises {step['raised']}")
         elif isinstance(node, ast.For | ast.While):
             tell_loop(scope, node, working)
