@@ -31,9 +31,6 @@ TURNS = {
     "then cut off": (WRONG, CUT_OFF),
     "answered, then cut off": (replace(RIGHT, finish="length"),),
     "cut off": (CUT_OFF, RIGHT),
-    "empty": (Turn("", "empty", verdict="no_answer"),),
-    "refused": (Turn("No.", "refused", verdict="no_answer"),),
-    "too long": (Turn("", "too_long", verdict="no_answer"),),
 }
 ASKED = dict(zip(TURNS, QUESTIONS[::3], strict=False))
 CASES = {question.id: case for case, question in ASKED.items()}
@@ -82,7 +79,7 @@ def test_traces_go_where_the_setting_says(build):
     ids = {use: {t.id for t in result.read(Trace)} for use, result in build.grounded.items()}
     assert ids["never"] == set()
     assert ids["everywhere"] == {question.id for question in QUESTIONS}
-    missed = {"wrong", "then cut off", "cut off", "empty", "refused", "too long"}
+    missed = {"wrong", "then cut off", "cut off"}
     assert {CASES[id_] for id_ in ids["wrong"]} == missed
     assert set(build.grounded["wrong"].read(Trace)) <= set(build.grounded["everywhere"].read(Trace))
 
@@ -107,13 +104,13 @@ def test_the_default_data_sets(build):
     tallies = result.counts.tallies
     assert (tallies["codeio/correct"], tallies["codeio_pp/correct"]) == (2, 4)
     assert (tallies["grounded/input"], tallies["grounded/correct"]) == (20, 40)
-    assert list(result.counts.dropped["sample"].values()) == [2] * 4
+    assert result.counts.dropped["sample"] == {"the reply was cut off before an answer": 2}
     assert build().digest == result.digest
 
 
 def test_traces_take_the_place_of_wrong_replies(build):
     samples = of(build("wrong"), "grounded")
-    assert Counter(s.reasoning_from for s in samples) == {"teacher": 4, "trace": 6}
+    assert Counter(s.reasoning_from for s in samples) == {"teacher": 4, "trace": 3}
     assert all(sample.correct for sample in samples)
 
 

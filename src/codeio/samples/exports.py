@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from itertools import product
 from pathlib import Path, PureWindowsPath
 from typing import Any, Self, TextIO
 
@@ -97,12 +98,10 @@ class Export:
     def _card(self) -> str:
         name, kinds = self._folder.name, self._kinds
         origins = sorted({origin for origin, _, _ in kinds})
-        counts = [
-            (origin, direction, right + kinds[origin, direction, False], right)
-            for origin in origins
-            for direction in DIRECTIONS
-            for right in [kinds[origin, direction, True]]
-        ]
+        counts = []
+        for origin, direction in product(origins, DIRECTIONS):
+            right, wrong = kinds[origin, direction, True], kinds[origin, direction, False]
+            counts.append((origin, direction, right + wrong, right))
         sources = [
             (_literal(source), _literal(licence) or "not stated", number)
             for (source, licence), number in sorted(self._sources.items())

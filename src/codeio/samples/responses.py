@@ -6,13 +6,6 @@ from typing import Literal
 from codeio.config.samples import AssembleSettings, Dataset
 from codeio.records import Attempt, Question, Trace, Turn
 
-_FAULTS = {
-    "length": "the reply was cut off before an answer",
-    "too_long": "the prompt was too long for the teacher",
-    "empty": "the reply was empty",
-    "refused": "the teacher refused",
-}
-
 
 @dataclass(frozen=True)
 class Response:
@@ -50,23 +43,18 @@ def respond(
     revisions = 0 if dataset == "codeio" else settings.revisions
     turns = _usable(attempt)[: None if revisions is None else revisions + 1]
     if not turns:
-        return _fault(attempt.turns[0])
+        return "the reply was cut off before an answer"
     if turns[-1].verdict == "correct" or settings.wrong == "keep":
         return _from_teacher(turns, settings, with_feedback=dataset == "codeio_pp")
     return _bare_answer(question) if settings.wrong == "answer" else "left out by assemble.wrong"
 
 
-def _fault(turn: Turn) -> str:
-    """A reply that was cut off is kept only if it got as far as an answer."""
-    if turn.finish == "stop" or (turn.finish == "length" and turn.verdict != "no_answer"):
-        return "" if turn.reply.strip() else _FAULTS["empty"]
-    return _FAULTS.get(turn.finish, "the teacher gave no reply")
-
-
 def _usable(attempt: Attempt) -> tuple[Turn, ...]:
-    """The turns before the first faulty one."""
-    faulty = (index for index, turn in enumerate(attempt.turns) if _fault(turn))
-    return attempt.turns[: next(faulty, None)]
+    """The turns before the first that was cut off with no answer."""
+    for number, turn in enumerate(attempt.turns):
+        if turn.finish == "length" and turn.verdict == "no_answer":
+            return attempt.turns[:number]
+    return attempt.turns
 
 
 def _from_teacher(
