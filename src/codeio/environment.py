@@ -43,3 +43,13 @@ def cores() -> int:
     except (OSError, ValueError):
         pass  # No control group, or no quota in it.
     return max(1, min(limits))
+
+
+def has_bf16() -> bool:
+    """Whether the GPU, or else the CPU, has instructions for it. Emulated, it is far slower."""
+    import torch
+
+    if torch.cuda.is_available():
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))

@@ -122,6 +122,16 @@ def log_params(root: Path, run_id: str, values: Mapping[str, object]) -> None:
         store.log_batch(run_id, params=new)
 
 
+def log_metrics(root: Path, run_id: str, values: Mapping[str, float], step: int = 0) -> None:
+    """They bear the run's starting time, so that MLflow ignores a point that is logged again."""
+    from mlflow.entities import Metric
+
+    store = client(root)
+    with reaching(root):
+        time = store.get_run(run_id).info.start_time
+        store.log_batch(run_id, [Metric(name, value, time, step) for name, value in values.items()])
+
+
 def flatten(values: Mapping[str, object], prefix: str = "") -> dict[str, str]:
     flat: dict[str, str] = {}
     for name, value in values.items():

@@ -2,14 +2,19 @@ import importlib.util
 import json
 
 import pytest
+from support import run_stage
+from tiny_model import make_tiny_model
+from training_support import make_sample, train
 
 from codeio.config.evaluation import BenchmarkSettings, EvaluateSettings
 from codeio.config.sandbox import SandboxSettings
 from codeio.errors import CodeIOError
-from codeio.evaluation import benchmarks
+from codeio.evaluation import Evaluation, benchmarks
 from codeio.evaluation.candidate import Candidate
 from codeio.evaluation.scores import summarise
+from codeio.results import Result
 from codeio.sandbox import Sandbox
+from codeio.stages import evaluate
 from codeio.teachers import open_teacher
 
 needs_lm_eval = pytest.mark.skipif(
@@ -156,3 +161,21 @@ def test_one_of_lm_evals_own_tasks_takes_a_local_file(tmp_path, run):
     metric = "exact_match,flexible-extract"
     _, score = run(name="gsm8k_cot_zeroshot", data="sums.jsonl", metric=metric)
     assert score.accuracy.value == pytest.approx(2 / 3)
+
+
+@needs_lm_eval
+@pytest.mark.slow
+def test_lm_eval_scores_what_the_train_stage_wrote(tmp_path):
+    base = make_tiny_model(tmp_path / "base", chat=False)
+    samples = [make_sample(row["question"], "8") for row in DIGITS]
+    job = train(tmp_path, base, samples, max_steps=30, learning_rate=0.03, lora_rank=None)
+    listed = [own_task(tmp_path, GENERATING), {"name": "choices", "include": "tasks"}]
+    choosing = TASK.replace("task: digits", "task: choices") + CHOOSING + "target_delimiter: ''"
+    (tmp_path / "tasks/choices.yaml").write_text(choosing)
+    settings = {"validation_questions": 0, "test_questions": 0, "max_tokens": 4}
+    params = {"train": {"model": str(base)}, "evaluate": settings | {"benchmarks": listed}}
+    trained = Result.seal(job.out, "train", job.key, job.counts)
+    evaluation = Evaluation.read(run_stage(tmp_path, evaluate.STAGE, params, train=trained).folder)
+    assert evaluation.score("base", "digits").accuracy.value == 0
+    for name in ("digits", "choices"):  # It has learnt to say 8.
+        assert evaluation.score("step-30", name).accuracy.value == pytest.approx(2 / 3)

@@ -30,7 +30,7 @@ def seen(tmp_path_factory, chat, monkeypatch):
         workspace = Workspace(tmp_path_factory.mktemp("scratch"))
         settings = TrainSettings(**{"max_steps": None, "batch_size": 2, **settings})
         plan = preparing.prepare(settings, None, workspace, sources)
-        tables = [pa.ipc.open_stream(workspace.folder / n).read_all() for n in plan.token_files]
+        tables = [pa.ipc.open_stream(workspace.tokens(n)).read_all() for n in plan.available]
         texts = chat.tokenizer.batch_decode(pa.concat_tables(tables)["input_ids"].to_pylist())
         prompts = [text.split("user\n")[1].split("<")[0] for text in texts]
         return {

@@ -13,7 +13,7 @@ from codeio.records import Function
 from codeio.training.reward import execution_reward, reward_dataset
 
 SQUARE = "def f(x):\n    return x * x\n"
-ROW = {"code": SQUARE, "entry_point": "f", "direction": "input", "input": '{"x": 3}', "output": "9"}
+ROW = {"code": SQUARE, "entry_point": "f", "direction": "input", "output": "9"}
 
 
 def reward(completions, function=execution_reward, **changes):
@@ -123,7 +123,7 @@ def test_a_grpo_step_favours_a_right_input_that_is_not_the_stored_one(
     config = GRPOConfig(str(tmp_path), use_cpu=True, bf16=False, report_to="none", **settings)
     GRPOTrainer(model, recorded, config, rows, processing_class=tokenizer).train()
 
-    assert rows[0]["input"] == '{"x": 3}'
+    assert (rows[0]["direction"], rows[0]["output"]) == ("input", "9")
     assert (rewarded[right], rewarded[wrong]) == (1, 0)
     after = likelihoods().detach()
     assert after[0] - after[1] > before[0] - before[1]

@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
     samples = cruxeval.read(arguments.data)
     given = generations.read(arguments.file, samples)
     direction = cruxeval.NAMES[arguments.benchmark]
-    with Sandbox(SandboxSettings.model_validate({}), environment.cores()) as box:
+    with Sandbox(SandboxSettings(), environment.cores()) as box:
         marks = generations.mark(box, samples, direction, given, arguments.trusted)
     result: dict[str, object] = {"benchmark": arguments.benchmark, "problems": len(samples)}
     for k in (1, 5):

@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue, NonNegativeInt, PositiveInt, model_valida
 from codeio.config.base import Section, Unkeyed
 from codeio.config.teacher import ModelSettings
 
-_OWN_BENCHMARKS = ("cruxeval-i", "cruxeval-o", "leetcode-o")
+OWN_BENCHMARKS = ("cruxeval-i", "cruxeval-o", "leetcode-o")
 
 
 def is_reserved(name: str) -> bool:
@@ -63,7 +63,7 @@ class BenchmarkSettings(Section):
 
     @property
     def through_lm_eval(self) -> bool:
-        return self.name not in _OWN_BENCHMARKS
+        return self.name not in OWN_BENCHMARKS
 
     @model_validator(mode="after")
     def _options_fit(self) -> Self:

@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from codeio.config.base import Section, Unkeyed
+from codeio.config.samples import Dataset
 
 
 class GeneralSettings(Section):
@@ -25,7 +26,7 @@ class GeneralSettings(Section):
 class TrainSettings(Section):
     model: str = Field("HuggingFaceTB/SmolLM2-135M-Instruct", min_length=1)
     """The student: a hub name or a folder, a base or a chat model."""
-    dataset: Literal["codeio", "codeio_pp", "grounded", "answers"] = "grounded"
+    dataset: Dataset = "grounded"
     """The data set whose training split is learnt."""
     schedule: Literal["staged", "mixed", "baseline"] = "staged"
     """`staged`: the data set, then any `general.data`; `mixed`: both at once; `baseline`: the

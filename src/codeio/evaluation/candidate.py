@@ -78,11 +78,10 @@ class Candidate:
             and reply.finish in ("stop", "length", "empty")
         ]
         again = [problems[n] for n in silent]
-        answers = self._open_answers(again, [texts[n] for n in silent]) if silent else []
+        answers = self._open_answers(again, [texts[n] for n in silent])
         # Marked alone, since a reply that was cut off may have left a bracket or a quote open.
-        for n, answer, mark in zip(
-            silent, answers, mark_all(self.box, again, answers), strict=True
-        ):
+        new_marks = mark_all(self.box, again, answers)
+        for n, answer, mark in zip(silent, answers, new_marks, strict=True):
             texts[n], marks[n] = _joined(texts[n], answer), mark
         helped = set(silent)
         return [
@@ -93,12 +92,7 @@ class Candidate:
     def _open_answers(self, problems: Sequence[Problem], texts: Sequence[str]) -> list[str]:
         """After each text, an answer that is begun for the model and finished by it."""
         requests = [
-            Request(
-                p.case.id,
-                p.messages,
-                prefill=_joined(text, p.opening),
-                max_tokens=OPENED_TOKENS,
-            )
+            Request(p.case.id, p.messages, _joined(text, p.opening), OPENED_TOKENS)
             for p, text in zip(problems, texts, strict=True)
         ]
         endings = self.replies(requests, "opened answers")

@@ -5,7 +5,7 @@ Every step can be repeated after a kill without logging anything twice.
 
 import json
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -76,14 +76,14 @@ class Logger:
         if store.get_run(run_id).info.status == "FINISHED":
             return run_id
         for score in scores:
-            params |= {f"{_prefix(score)}questions": score.accuracy.n}
+            params[f"{_prefix(score)}questions"] = score.accuracy.n
             if score.benchmark == HELD_OUT:
                 params |= score.conditions
             else:
                 params[score.benchmark] = score.conditions
         tracking.log_params(self.root, run_id, params)
         metrics = {name: value for score in scores for name, value in _metrics(score)}
-        _log_metrics(store, run_id, metrics, model.step or 0)
+        tracking.log_metrics(self.root, run_id, metrics, model.step or 0)
         self._log_tables(store, run_id, scores)
         # With these two, `codeio compare` needs nothing but the run.
         store.log_artifact(run_id, str(predictions_path(self.folder, model.name)), PREDICTIONS)
@@ -116,7 +116,7 @@ class Logger:
             if model.step is not None:
                 scores = (score for score in evaluation.scores if score.model == model.name)
                 metrics = {f"{_prefix(s)}accuracy{suffix}": s.accuracy.value for s in scores}
-                _log_metrics(store, run_id, metrics, model.step)
+                tracking.log_metrics(self.root, run_id, metrics, model.step)
 
     def _register(self, store: Any, training: Training, best: str, run_id: str) -> None:
         """The version points at the checkpoint's folder, so no weights are copied."""
@@ -155,11 +155,3 @@ def _metrics(score: Score) -> Iterator[tuple[str, float]]:
         yield f"{prefix}{name}_high", estimate.high
     for name in ("parsed", "parsed_unaided", "cut_off"):
         yield f"{prefix}{name}", getattr(score, name)
-
-
-def _log_metrics(store: Any, run_id: str, metrics: Mapping[str, float], step: int) -> None:
-    from mlflow.entities import Metric
-
-    # MLflow ignores a point that it has already, if its time is the same too.
-    time = store.get_run(run_id).info.start_time
-    store.log_batch(run_id, [Metric(name, value, time, step) for name, value in metrics.items()])

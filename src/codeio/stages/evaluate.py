@@ -57,17 +57,17 @@ def _evaluate(job: Job) -> None:
         tests.insert(0, _held_out(job, questions))
     if not tests:
         raise CodeIOError("evaluate: no function is held out, so there is nothing to score.")
-    entrants = list(_entrants(job))
-    _refuse_likelihoods_from_servers(tests, entrants)
+    asked = list(_models_to_ask(job))
+    _refuse_likelihoods_from_servers(tests, asked)
     models, scores = [], []
     with Sandbox(job.params.sandbox, environment.cores(), job.root) as box:
         if questions:
-            rules = guess.choose_rules(box, _guess_questions(job))
-            models.append(Model(GUESS, "guess", "; ".join(f"{d}: {r}" for d, r in rules.items())))
-            scores += _keep(job, GUESS, [(guess.guess(box, questions, rules), {"grader": _GRADER})])
-        for model, inference in entrants:
+            model, guessed = _guess(job, box, questions)
             models.append(model)
-            scores += _keep(job, model.name, _sit(job, box, model, inference, tests))
+            scores += _store_and_score(job, model.name, [guessed])
+        for model, inference in asked:
+            models.append(model)
+            scores += _store_and_score(job, model.name, _predict(job, box, model, inference, tests))
     evaluation = Evaluation(tuple(models), tuple(scores), _best(models, scores))
     evaluation.write(job.out)
     version, training = _data_version(job), _training(job)
@@ -83,10 +83,11 @@ def _questions(job: Job, split: Split, size: int | None) -> list[Question]:
     return held_out.choose(functions, size, job.params.seed)
 
 
-def _guess_questions(job: Job) -> list[Question]:
-    return _questions(job, "validation", _GUESS_QUESTIONS) or _questions(
-        job, "train", _GUESS_QUESTIONS
-    )
+def _guess(job: Job, box: Sandbox, questions: Sequence[Question]) -> tuple[Model, Marked]:
+    trial = _questions(job, "validation", _GUESS_QUESTIONS)
+    rules = guess.choose_rules(box, trial or _questions(job, "train", _GUESS_QUESTIONS))
+    model = Model(GUESS, "guess", "; ".join(f"{side}: {rule}" for side, rule in rules.items()))
+    return model, (guess.guess(box, questions, rules), {"grader": _GRADER})
 
 
 def _held_out(job: Job, questions: Sequence[Question]) -> Benchmark:
@@ -103,13 +104,13 @@ def _held_out(job: Job, questions: Sequence[Question]) -> Benchmark:
     )
 
 
-def _entrants(job: Job) -> Iterator[tuple[Model, ModelSettings]]:
+def _models_to_ask(job: Job) -> Iterator[tuple[Model, ModelSettings]]:
     settings, base = job.params.evaluate, job.params.train.model
     if trained := job.inputs.get("train"):
         template = trained.folder / "chat_template.jinja"
         place = str(_with_template(job, template)) if template.is_file() else base
         yield Model(BASE, "base", _public(base), 0), settings.inference(place)
-        for checkpoint in _record(trained)["checkpoints"]:
+        for checkpoint in _training_summary(trained)["checkpoints"]:
             name = checkpoint["name"]
             model = Model(name, "checkpoint", _public(base), checkpoint["step"])
             yield model, settings.inference(str(trained.folder / "checkpoints" / name))
@@ -135,10 +136,10 @@ def _with_template(job: Job, template: Path) -> Path:
 
 
 def _refuse_likelihoods_from_servers(
-    tests: Sequence[Benchmark], entrants: Sequence[tuple[Model, ModelSettings]]
+    tests: Sequence[Benchmark], asked: Sequence[tuple[Model, ModelSettings]]
 ) -> None:
     weighed = [test.name for test in tests if not test.generates]
-    served = [model.name for model, inference in entrants if inference.backend == "openai"]
+    served = [model.name for model, inference in asked if inference.backend == "openai"]
     if weighed and served:
         raise CodeIOError(
             f"{weighed[0]} compares likelihoods, which needs weights, and {served[0]} is on a "
@@ -146,7 +147,7 @@ def _refuse_likelihoods_from_servers(
         )
 
 
-def _sit(
+def _predict(
     job: Job, box: Sandbox, model: Model, inference: ModelSettings, tests: Sequence[Benchmark]
 ) -> Iterator[Marked]:
     with teachers.open_teacher(inference, job.root, job.journals) as teacher:
@@ -157,7 +158,7 @@ def _sit(
             yield list(test.predict(candidate)), test.conditions(candidate)
 
 
-def _keep(job: Job, model: str, marked: Iterable[Marked]) -> list[Score]:
+def _store_and_score(job: Job, model: str, marked: Iterable[Marked]) -> list[Score]:
     scores = []
     with parquet.writing(predictions_path(job.out, model), Prediction) as add:
         for predictions, conditions in marked:
@@ -182,20 +183,21 @@ def _best(models: Sequence[Model], scores: Sequence[Score]) -> str | None:
     return max(ranks)[-1] if ranks else None
 
 
-def _record(trained: Result) -> Any:
+def _training_summary(trained: Result) -> Any:
     return json.loads((trained.folder / "training.json").read_bytes())
 
 
 def _training(job: Job) -> runs.Training | None:
     if not (trained := job.inputs.get("train")):
         return None
-    return runs.Training(trained.key, _record(trained)["dataset"], trained.folder / "checkpoints")
+    dataset = _training_summary(trained)["dataset"]
+    return runs.Training(trained.key, dataset, trained.folder / "checkpoints")
 
 
 def _data_version(job: Job) -> str:
     """Of the data that was trained on; with no training, of the functions that are asked about."""
     if trained := job.inputs.get("train"):
-        return str(_record(trained)["data_version"])
+        return str(_training_summary(trained)["data_version"])
     return job.inputs["select"].digest if "select" in job.inputs else "none"
 
 

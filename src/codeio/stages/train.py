@@ -16,7 +16,7 @@ from codeio.teachers.models import locate, model_identity
 from codeio.training import instructions, launch
 from codeio.training.chat import PLAIN_TEMPLATE
 from codeio.training.curve import Curve
-from codeio.training.plan import Plan, Workspace
+from codeio.training.plan import GENERAL, Plan, Workspace
 
 
 def train(job: Job) -> None:
@@ -33,7 +33,7 @@ def train(job: Job) -> None:
         _write_result(job, plan, workspace)
 
 
-def _learnt(job: Job) -> str:
+def _dataset_name(job: Job) -> str:
     settings = job.params.train
     return "baseline" if settings.schedule == "baseline" else settings.dataset
 
@@ -43,7 +43,7 @@ def _sources(job: Job) -> dict[str, Iterable[Sequence[Message]]]:
     sources: dict[str, Iterable[Sequence[Message]]] = {}
     # The user's file comes first, so that a bad line in it is found soon.
     if settings.general.data:
-        sources["general"] = instructions.conversations(settings.general.data, job.root)
+        sources[GENERAL] = instructions.conversations(settings.general.data, job.root)
     if settings.schedule != "baseline":
         sources[settings.dataset] = (
             sample.messages
@@ -56,25 +56,18 @@ def _sources(job: Job) -> dict[str, Iterable[Sequence[Message]]]:
 @contextmanager
 def _tracked(job: Job, plan: Plan) -> Iterator[str]:
     """The MLflow run of this training, with a status that says how it ended."""
-    from mlflow.entities import Metric
-
     settings, data_version = job.params.train, job.inputs["assemble"].digest
-    name = f"train {Path(settings.model).name} on {_learnt(job)}"
+    name = f"train {Path(settings.model).name} on {_dataset_name(job)}"
     tags = {"codeio.stage": "train", "codeio.data_version": data_version}
     run_id = tracking.run_for(job.root, job.params.tracking, job.key, name, tags)
     values = job.params.model_dump(mode="json") | {"data_version": data_version}
     tracking.log_params(job.root, run_id, values)
     counts = json.loads((job.inputs["validate"].folder / "counts.json").read_bytes())
     counts["train"] = {"samples": plan.available, "dropped": plan.dropped}
+    metrics = {name: float(text) for name, text in tracking.flatten(counts, "counts.").items()}
+    tracking.log_metrics(job.root, run_id, metrics)
     store = tracking.client(job.root)
     with tracking.reaching(job.root):
-        run = store.get_run(run_id)
-        metrics = [
-            Metric(name, float(number), run.info.start_time, 0)
-            for name, number in tracking.flatten(counts, "counts.").items()
-            if name not in run.data.metrics
-        ]
-        store.log_batch(run_id, metrics=metrics)
         store.update_run(run_id, status="RUNNING")
     try:
         yield run_id
@@ -88,7 +81,7 @@ def _tracked(job: Job, plan: Plan) -> Iterator[str]:
 
 def _write_result(job: Job, plan: Plan, workspace: Workspace) -> None:
     settings = job.params.train
-    for name, _, _ in plan.checkpoints:
+    for name in plan.checkpoints:
         target = job.out / "checkpoints" / name
         shutil.copytree(workspace.exports / name, target, copy_function=link_or_copy)
         job.counts.kept += 1
@@ -104,12 +97,14 @@ def _write_result(job: Job, plan: Plan, workspace: Workspace) -> None:
         job.tally(f"{what} seen", number)
     summary = {
         "model": settings.model,
-        "dataset": _learnt(job),
+        "dataset": _dataset_name(job),
         "data_version": job.inputs["assemble"].digest,
         **seen,
         "chat_template_added": plan.chat_template_added,
         "checkpoints": [
-            {"name": name, "step": step, "phase": phase} for name, step, phase in plan.checkpoints
+            {"name": name, "step": phase.steps_before + step, "phase": phase.name}
+            for phase in plan.phases
+            for step, name in phase.checkpoints.items()
         ],
         "loss": [{key: row[key] for key in ("step", "loss", "phase")} for row in workspace.steps()],
     }

@@ -25,13 +25,10 @@ _CPU_TOKENS_AT_ONCE = 2048
 
 def _device_and_dtype() -> tuple[str, Any]:
     if torch.cuda.is_available():
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return "cuda", torch.bfloat16 if native else torch.float16
+        return "cuda", torch.bfloat16 if environment.has_bf16() else torch.float16
     if torch.backends.mps.is_available():
         return "mps", torch.float32
-    cpu = Path("/proc/cpuinfo")
-    native = cpu.is_file() and "bf16" in cpu.read_text()  # Emulated, it is far slower.
-    return "cpu", torch.bfloat16 if native else torch.float32
+    return "cpu", torch.bfloat16 if environment.has_bf16() else torch.float32
 
 
 class InProcess:

@@ -47,18 +47,20 @@ def count_processes(settings: TrainSettings) -> int:
 
 def train(settings: TrainSettings, model: Path, workspace: Workspace, plan: Plan) -> None:
     """Do what is left of the plan."""
-    if all((workspace.exports / name).exists() for name, _, _ in plan.checkpoints):
+    if all((workspace.exports / name).exists() for name in plan.checkpoints):
         return
     processes = count_processes(settings)
     phases = [p.name for p in plan.phases if not (workspace.weights / p.last_checkpoint).exists()]
-    # A group of processes starts afresh for each phase, so that no sharded state carries over.
-    groups = [([name], processes) for name in phases] + [([EXPORT], 1)]
-    for tasks, count in groups if processes > 1 else [([*phases, EXPORT], 1)]:
+    if processes == 1:
+        groups = [([*phases, EXPORT], 1)]
+    else:  # They start afresh for each phase, so that no sharded state carries over.
+        groups = [([name], processes) for name in phases] + [([EXPORT], 1)]
+    for tasks, count in groups:
         with tempfile.TemporaryDirectory(prefix="codeio-train-") as temporary:
             work = Assignment(
                 settings=settings,
                 model=model,
-                folder=workspace.folder,
+                workspace=workspace,
                 plan=plan,
                 tasks=tasks,
                 meeting_file=Path(temporary) / "meeting",
@@ -69,8 +71,7 @@ def train(settings: TrainSettings, model: Path, workspace: Workspace, plan: Plan
 
 
 def _run(work: Assignment, count: int) -> None:
-    workspace = Workspace(work.folder)
-    workspace.failure.unlink(missing_ok=True)
+    work.workspace.failure.unlink(missing_ok=True)
     running: list[Process] = []
     try:
         with _unwinding_on_sigterm():
@@ -91,11 +92,11 @@ def _run(work: Assignment, count: int) -> None:
                 with suppress(BrokenPipeError):
                     process.stdin.close()
     if status:
-        raise _failure(status, workspace)
+        raise _failure(status, work.workspace)
 
 
 def _start(work: Assignment, rank: int, count: int) -> Process:
-    with Workspace(work.folder).log.open("ab") as log:
+    with work.workspace.log.open("ab") as log:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "codeio.training.worker"],
             stdin=subprocess.PIPE,
@@ -115,8 +116,8 @@ def _wait(running: list[Process]) -> int:
     """The first failure's status, since the others would wait for that process for ever."""
     while True:
         statuses = [process.poll() for process in running]
-        if failed := [status for status in statuses if status not in (None, 0, STOPPED)]:
-            return failed[0] or 0
+        if failed := [status for status in statuses if status and status != STOPPED]:
+            return failed[0]
         if None not in statuses:
             return STOPPED if STOPPED in statuses else 0
         time.sleep(_POLL_SECONDS)

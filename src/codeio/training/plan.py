@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from codeio.config.training import TrainSettings
 from codeio.errors import CodeIOError
 
 STOPPED = 75  # A process's exit status after it has saved its state on SIGTERM.
+GENERAL = "general"  # The instruction data, and the phase that learns it.
 EXPORT = "export"  # The task that follows the phases.
 
 
@@ -31,28 +31,14 @@ class Phase(BaseModel):
 
 class Plan(BaseModel):
     phases: list[Phase]
-    token_files: list[str]  # A phase's order numbers the rows of these, one after another.
-    available: dict[str, int]  # Usable samples, by data set.
+    # Usable samples, by data set. A phase's order numbers the rows of these, one after another.
+    available: dict[str, int]
     dropped: dict[str, int]
     chat_template_added: bool
 
     @property
-    def checkpoints(self) -> Iterator[tuple[str, int, str]]:
-        """Each one's name, step and phase."""
-        for phase in self.phases:
-            for step, name in phase.checkpoints.items():
-                yield name, phase.steps_before + step, phase.name
-
-
-class Assignment(BaseModel):
-    """All that a training process is told."""
-
-    settings: TrainSettings
-    model: Path
-    folder: Path
-    plan: Plan
-    tasks: list[str]  # Phases by name, and `EXPORT`.
-    meeting_file: Path  # The processes find each other through it, so no port is opened for that.
+    def checkpoints(self) -> list[str]:
+        return [name for phase in self.phases for name in phase.checkpoints.values()]
 
 
 @dataclass(frozen=True)
@@ -93,6 +79,9 @@ class Workspace:
     def exports(self) -> Path:
         return self.folder / "checkpoints"
 
+    def tokens(self, source: str) -> Path:
+        return self.folder / f"{source}.arrow"
+
     def order(self, phase: str) -> Path:
         return self.folder / f"order-{phase}.npy"
 
@@ -108,6 +97,17 @@ class Workspace:
     def _whole_lines(self) -> list[bytes]:
         lines = self.history.read_bytes().split(b"\n") if self.history.exists() else []
         return [line for line in lines if line.endswith(b"}")]
+
+
+class Assignment(BaseModel):
+    """All that a training process is told."""
+
+    settings: TrainSettings
+    model: Path
+    workspace: Workspace
+    plan: Plan
+    tasks: list[str]  # Phases by name, and `EXPORT`.
+    meeting_file: Path  # The processes find each other through it, so no port is opened for that.
 
 
 def checkpoint_steps(steps: int, count: int) -> list[int]:

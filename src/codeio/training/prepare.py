@@ -14,9 +14,7 @@ from codeio.files import write_text
 from codeio.records import Message
 from codeio.training import tokens
 from codeio.training.chat import Chat
-from codeio.training.plan import Phase, Plan, Workspace, checkpoint_steps
-
-GENERAL = "general"
+from codeio.training.plan import GENERAL, Phase, Plan, Workspace, checkpoint_steps
 
 
 def prepare(
@@ -33,7 +31,7 @@ def prepare(
     rows: dict[str, Any] = {}
     lengths = np.zeros(0, np.int64)
     for name, conversations in sources.items():
-        path = workspace.folder / f"{name}.arrow"
+        path = workspace.tokens(name)
         left_out = tokens.write(path, chat, conversations, settings.max_length)
         new_lengths, order = tokens.index(path)
         if not len(order):
@@ -63,7 +61,6 @@ def prepare(
         before += steps
     plan = Plan(
         phases=phases,
-        token_files=[f"{name}.arrow" for name in rows],
         available={name: len(numbers) for name, numbers in rows.items()},
         dropped=dict(sorted(dropped.items())),
         chat_template_added=chat.template_added,

@@ -43,12 +43,12 @@ def execution_reward(
         raise CodeIOError(f"direction must be input or output, not {unknown.pop()!r}.")
     settings = checked(SandboxSettings, sandbox or {}, "sandbox")
     programs = [Program(*row, trusted is True) for row in zip(code, entry_point, strict=True)]
-    rows = list(zip(programs, direction, output, map(_text, completions), strict=True))
-    for row in rows:
+    for text in output:
         try:
-            codec.decode(row[2])
+            codec.decode(text)
         except (TypeError, ValueError):
-            raise CodeIOError(f"output must hold JSON text, not {row[2]!r:.60}.") from None
+            raise CodeIOError(f"output must hold JSON text, not {text!r:.60}.") from None
+    rows = list(zip(programs, direction, output, map(_text, completions), strict=True))
     workers = min(environment.cores(), _MOST_WORKERS)
     with ThreadPoolExecutor(workers) as pool, Sandbox(settings, workers) as box:
         grades = pool.map(lambda row: grade(box, *row), rows)
@@ -100,7 +100,6 @@ def _row(template: Template, question: Question) -> dict[str, Any]:
         "code": storable(question.function.code),
         "entry_point": question.function.entry_point,
         "direction": question.direction,
-        "input": storable(question.pair.input),
         "output": storable(question.pair.output),
     }
 

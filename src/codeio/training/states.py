@@ -11,7 +11,7 @@ import torch
 from transformers import TrainerCallback
 
 from codeio.errors import CodeIOError
-from codeio.files import PARTIAL, link_or_copy
+from codeio.files import link_or_copy, replacing_folder
 from codeio.training.plan import Phase, Workspace
 
 _WHOLE = "whole"  # Marks a state that every process has finished writing.
@@ -78,11 +78,7 @@ class Keeper(TrainerCallback):  # type: ignore[misc]
 
 
 def _keep_weights(state: Path, target: Path) -> None:
-    partial = target.with_name(target.name + PARTIAL)
-    for stale in (partial, target):
-        shutil.rmtree(stale, ignore_errors=True)
-    partial.mkdir(parents=True)
-    for pattern in ("*.safetensors", "*.index.json", "*config.json"):
-        for path in state.glob(pattern):
-            link_or_copy(path, partial / path.name)
-    partial.rename(target)
+    with replacing_folder(target) as folder:
+        for pattern in ("*.safetensors", "*.index.json", "*config.json"):
+            for path in state.glob(pattern):
+                link_or_copy(path, folder / path.name)

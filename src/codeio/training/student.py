@@ -12,18 +12,11 @@ from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, set_seed
 
 from codeio.config.training import TrainSettings
+from codeio.environment import has_bf16
 from codeio.errors import CodeIOError
-from codeio.files import PARTIAL, write_json, write_text
+from codeio.files import replacing_folder, write_json, write_text
 from codeio.teachers.models import TOKENIZER_FILES
 from codeio.training.chat import PLAIN_TEMPLATE, Chat
-
-
-def has_bf16() -> bool:
-    """Without instructions for it, bf16 is emulated, and far slower than fp32."""
-    if torch.cuda.is_available():
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    capabilities = torch.cpu.get_capabilities()
-    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 def load(settings: TrainSettings, base: Path, chat: Chat, earlier: Path | None) -> Any:
@@ -58,20 +51,18 @@ def export(settings: TrainSettings, base: Path, chat: Chat, weights: Path, targe
         model = _load(weights, dtype)
     else:
         model = PeftModel.from_pretrained(model, weights).merge_and_unload()
-    partial = target.with_name(target.name + PARTIAL)
-    shutil.rmtree(partial, ignore_errors=True)
-    model.save_pretrained(partial)
-    for path in partial.glob("*.safetensors"):  # They are written for their owner's eyes only.
-        shutil.copymode(partial / "config.json", path)
-    _describe_as_base(base, partial)
     end = chat.tokenizer.convert_tokens_to_ids(chat.end_of_turn)
-    _update(partial / "config.json", eos_token_id=end)
-    _update(partial / "generation_config.json", eos_token_id=list(dict.fromkeys([end, *stops])))
-    for name in ("tokenizer_config.json", "special_tokens_map.json"):
-        _update(partial / name, eos_token=chat.end_of_turn)
-    if chat.template_added:
-        write_text(partial / "chat_template.jinja", PLAIN_TEMPLATE)
-    partial.rename(target)
+    with replacing_folder(target) as folder:
+        model.save_pretrained(folder)
+        for path in folder.glob("*.safetensors"):  # They are written for their owner's eyes only.
+            shutil.copymode(folder / "config.json", path)
+        _describe_as_base(base, folder)
+        _update(folder / "config.json", eos_token_id=end)
+        _update(folder / "generation_config.json", eos_token_id=list(dict.fromkeys([end, *stops])))
+        for name in ("tokenizer_config.json", "special_tokens_map.json"):
+            _update(folder / name, eos_token=chat.end_of_turn)
+        if chat.template_added:
+            write_text(folder / "chat_template.jinja", PLAIN_TEMPLATE)
 
 
 def _describe_as_base(base: Path, folder: Path) -> None:

@@ -13,10 +13,11 @@ import torch
 from transformers import TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
+from codeio.environment import has_bf16
 from codeio.errors import CodeIOError
 from codeio.training import student
 from codeio.training.chat import Chat
-from codeio.training.plan import Assignment, Phase, Workspace, split_batch
+from codeio.training.plan import GENERAL, Assignment, Phase, split_batch
 from codeio.training.states import Keeper, saved_states
 
 _NO_LOSS = -100
@@ -25,8 +26,7 @@ _FSDP = Path(__file__).with_name("fsdp.json")
 
 def train_phase(work: Assignment, phase: Phase, chat: Chat, processes: int) -> bool:
     """Train from the last saved state. Returns False if told to stop."""
-    workspace = Workspace(work.folder)
-    phases = work.plan.phases
+    workspace, phases = work.workspace, work.plan.phases
     before = phases[: phases.index(phase)]
     earlier = workspace.weights / before[-1].last_checkpoint if before else None
     # The arguments come first: they tell transformers whether to load the weights sharded.
@@ -59,8 +59,9 @@ def dataset(work: Assignment, phase: Phase) -> Any:
         ]
         return {"input_ids": rows["input_ids"], "labels": labels}
 
-    parts = [datasets.Dataset.from_file(str(work.folder / name)) for name in work.plan.token_files]
-    order = np.load(Workspace(work.folder).order(phase.name))
+    paths = map(work.workspace.tokens, work.plan.available)
+    parts = [datasets.Dataset.from_file(str(path)) for path in paths]
+    order = np.load(work.workspace.order(phase.name))
     ordered = datasets.concatenate_datasets(parts).select(order, keep_in_memory=True)
     return ordered.with_transform(with_labels)
 
@@ -73,7 +74,7 @@ def _arguments(work: Assignment, phase: Phase, processes: int) -> Any:
         "learning_rate": settings.learning_rate,
         "lr_scheduler_type": "constant",
     }
-    if phase.name == "general":
+    if phase.name == GENERAL:
         options = {
             "learning_rate": settings.general.learning_rate,
             "lr_scheduler_type": "cosine_with_min_lr",
@@ -82,7 +83,7 @@ def _arguments(work: Assignment, phase: Phase, processes: int) -> Any:
     if sharded:
         options |= {"fsdp": True, "fsdp_config": json.loads(_FSDP.read_bytes())}
     return SFTConfig(
-        output_dir=str(Workspace(work.folder).states / phase.name),
+        output_dir=str(work.workspace.states / phase.name),
         seed=settings.seed,
         max_steps=phase.steps,
         per_device_train_batch_size=micro_batch,
@@ -95,7 +96,7 @@ def _arguments(work: Assignment, phase: Phase, processes: int) -> Any:
         padding_free=settings.packing,
         pad_to_multiple_of="auto" if on_gpu else None,
         use_cpu=not on_gpu,
-        bf16=student.has_bf16(),
+        bf16=has_bf16(),
         activation_checkpointing=on_gpu and not sharded,  # FSDP has its own.
         ddp_find_unused_parameters=False,
         save_steps=settings.save_steps,

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from codeio.errors import CodeIOError
 from codeio.files import write_text
-from codeio.training.plan import EXPORT, STOPPED, Assignment, Workspace
+from codeio.training.plan import EXPORT, STOPPED, Assignment
 
 # The others wait while the first process writes a state, which may be 100 GB to a slow disk.
 _LONGEST_WAIT = timedelta(hours=2)
@@ -20,7 +20,7 @@ def main() -> int:
     try:
         return carry_out(work)
     except CodeIOError as error:
-        write_text(Workspace(work.folder).failure, str(error))
+        write_text(work.workspace.failure, str(error))
         return 2
 
 
@@ -35,7 +35,7 @@ def carry_out(work: Assignment) -> int:
     from codeio.training import student
     from codeio.training.chat import Chat
 
-    workspace, chat = Workspace(work.folder), Chat(work.model)
+    workspace, chat = work.workspace, Chat(work.model)
     processes = int(os.environ.get("WORLD_SIZE", "1"))
     if processes > 1:
         rank = int(os.environ["RANK"])
@@ -61,7 +61,7 @@ def carry_out(work: Assignment) -> int:
     if not finished:
         return STOPPED
     if EXPORT in work.tasks:
-        for name, _, _ in work.plan.checkpoints:
+        for name in work.plan.checkpoints:
             if not (workspace.exports / name).exists():
                 weights, target = workspace.weights / name, workspace.exports / name
                 student.export(work.settings, work.model, chat, weights, target)

@@ -132,12 +132,9 @@ def _problem(settings: BenchmarkSettings, direction: Direction, sample: Sample) 
 
 
 def _mark(sample: Sample, direction: Direction, trusted: bool, box: Sandbox, reply: str) -> Mark:
-    answer = extract(reply, direction)
-    return (
-        Mark(check(box, sample, direction, answer, trusted), answer)
-        if answer
-        else Mark("no_answer")
-    )
+    if answer := extract(reply, direction):
+        return Mark(check(box, sample, direction, answer, trusted), answer)
+    return Mark("no_answer")
 
 
 def _fetch(settings: BenchmarkSettings, root: Path) -> list[Sample]:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from codeio.config.evaluation import BenchmarkSettings
+from codeio.config.evaluation import OWN_BENCHMARKS, BenchmarkSettings
 from codeio.errors import CodeIOError
 from codeio.evaluation.benchmarks.base import out_of_reach
 
@@ -87,7 +87,7 @@ def _manager(settings: BenchmarkSettings, root: Path) -> Any:
                 return own
         manager = TaskManager(include_path=include) if include else _own_tasks()
     if settings.name not in manager.task_index:
-        known = [*manager.all_tasks, "cruxeval-i", "cruxeval-o", "leetcode-o"]
+        known = [*manager.all_tasks, *OWN_BENCHMARKS]
         near = difflib.get_close_matches(settings.name, known, n=1)
         hint = f" Did you mean {near[0]}?" if near else ""
         raise CodeIOError(f"evaluate.benchmarks: there is no benchmark {settings.name}.{hint}")
