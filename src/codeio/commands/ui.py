@@ -1,13 +1,13 @@
 """`codeio ui`: serve MLflow's interface on the project's store, to this machine only."""
 
 import argparse
-import http.client
 import os
 import socket
 import subprocess
 import sys
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from codeio import tracking
@@ -15,9 +15,8 @@ from codeio.config.load import load_params
 from codeio.console import note
 from codeio.errors import CodeIOError
 from codeio.files import write_text
-from codeio.teachers import guardian
+from codeio.guardian import HOST, guarded, is_up
 
-_HOST = "127.0.0.1"
 _LOG_LINES_SHOWN = 15
 
 
@@ -38,15 +37,15 @@ def run(arguments: argparse.Namespace) -> int:
     tracking.experiment_id(root, settings)  # Creates the store, or mends a moved one.
     log = tracking.folder(root) / "ui.log"
     note("Starting MLflow.")
-    with _start(root, port, log) as guard:
-        while guard.poll() is None and not _answers(port):
+    with _serving(root, port, log) as server:
+        while server.poll() is None and not is_up(port, "/health"):
             time.sleep(0.2)
-        if guard.poll() is None:
+        if server.poll() is None:
             write_text(tracking.port_file(root), str(port))
             print(tracking.link(root, settings), flush=True)
             note("Ctrl-C stops it.")
             try:
-                guard.wait()
+                server.wait()
             except KeyboardInterrupt:
                 return 0
             finally:
@@ -61,36 +60,21 @@ def _choose_port(wanted: int | None) -> int:
         with socket.socket() as probe:
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             try:
-                probe.bind((_HOST, port))
+                probe.bind((HOST, port))
                 return int(probe.getsockname()[1])
             except (OSError, OverflowError) as error:
                 cause = error
     raise CodeIOError(f"Port {port} cannot be used: {cause}")
 
 
-def _start(root: Path, port: int, log: Path) -> "subprocess.Popen[bytes]":
-    server = [sys.executable, "-P", "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]
+@contextmanager
+def _serving(root: Path, port: int, log: Path) -> Iterator[subprocess.Popen[bytes]]:
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
     # One worker and no job runner take a sixth of the memory that MLflow's defaults do.
-    server += ["--workers", "1", "--no-serve-artifacts"]
-    server += ["--default-artifact-root", (tracking.folder(root) / "artifacts").as_uri()]
+    command += ["--workers", "1", "--no-serve-artifacts"]
+    command += ["--default-artifact-root", (tracking.folder(root) / "artifacts").as_uri()]
     variables = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **os.environ}
     # Not an argument, since it may hold a password and anyone can list arguments.
     variables["MLFLOW_BACKEND_STORE_URI"] = tracking.uri(root)
-    with log.open("wb") as file:
-        return subprocess.Popen(
-            [sys.executable, "-I", guardian.__file__, *server],
-            stdin=subprocess.PIPE,
-            stdout=file,
-            stderr=file,
-            env=variables,
-            start_new_session=True,
-        )
-
-
-def _answers(port: int) -> bool:
-    try:
-        with closing(http.client.HTTPConnection(_HOST, port, timeout=2)) as connection:
-            connection.request("GET", "/health")
-            return connection.getresponse().status == http.client.OK
-    except (OSError, http.client.HTTPException):
-        return False
+    with log.open("wb") as output, guarded(command, root, variables, output) as guardian:
+        yield guardian

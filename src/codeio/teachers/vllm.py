@@ -1,26 +1,23 @@
 """A `vllm serve` of our own, from whichever environment it is installed in."""
 
-import http.client
 import json
 import os
 import re
 import secrets
 import shutil
 import socket
-import subprocess
-import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from codeio.config.teacher import ModelSettings
 from codeio.console import duration, note
 from codeio.errors import CodeIOError
+from codeio.guardian import HOST, guarded, is_up
 from codeio.teachers.endpoint import Endpoint
 from codeio.teachers.models import locate
 
-_HOST = "127.0.0.1"
 _LONGEST_START = 3600.0
 _LOG_LINES = 25
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -37,7 +34,7 @@ def find_program(settings: ModelSettings, root: Path) -> Path:
     return Path(found).absolute()
 
 
-def arguments(options: Mapping[str, object]) -> Iterator[str]:
+def _arguments(options: Mapping[str, object]) -> Iterator[str]:
     for name, value in options.items():
         if isinstance(value, bool):
             yield f"--{name}" if value else f"--no-{name}"
@@ -52,70 +49,43 @@ def serving(settings: ModelSettings, root: Path, log: Path) -> Iterator[Endpoint
     program = find_program(settings, root)
     folder = locate(settings.model, root, settings.revision)
     with socket.socket() as free:
-        free.bind((_HOST, 0))
+        free.bind((HOST, 0))
         port = free.getsockname()[1]
     key = secrets.token_hex(16)  # Keeps other users of the machine off the server.
     command = [
-        *(sys.executable, "-I", str(Path(__file__).with_name("guardian.py"))),
         *(str(program), "serve", str(folder.absolute()), "--served-model-name", settings.model),
-        *("--host", _HOST, "--port", str(port), *arguments(settings.vllm_options)),
+        *("--host", HOST, "--port", str(port), *_arguments(settings.vllm_options)),
     ]
-    environment = {"VLLM_HOST_IP": _HOST, **os.environ, "VLLM_API_KEY": key}
+    environment = {"VLLM_HOST_IP": HOST, **os.environ, "VLLM_API_KEY": key}
     # vLLM runs tools of its own environment, such as ninja, by name.
     environment["PATH"] = os.pathsep.join([str(program.parent), os.environ.get("PATH", "")])
     note(f"Starting vLLM for {settings.model}. Its log is {log}")
     log.unlink(missing_ok=True)  # Another run may still be writing to the old one.
-    with (
-        log.open("a+b") as output,
-        subprocess.Popen(
-            command,
-            cwd=root,
-            env=environment,
-            stdin=subprocess.PIPE,  # Closes when this process ends, however it ends.
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        ) as guardian,
-    ):
+    with log.open("a+b") as output, guarded(command, root, environment, output) as guardian:
 
         def last_words() -> str:
             start = max(0, os.fstat(output.fileno()).st_size - 2**18)
             text = os.pread(output.fileno(), 2**18, start).decode(errors="replace")
-            return f"From {log}:\n{_telling(endpoint.redacted(text))}"
+            return f"From {log}:\n{_excerpt(endpoint.redacted(text))}"
 
         def obituary() -> str:
             status = guardian.poll()
             return "" if status is None else f"vLLM ended with status {status}. {last_words()}"
 
-        endpoint = Endpoint(f"http://{_HOST}:{port}/v1", key, obituary)
-        try:
-            started = time.monotonic()
-            while not _is_up(port, endpoint):
-                if cause := obituary():
-                    raise CodeIOError(cause)
-                if time.monotonic() - started > _LONGEST_START:
-                    raise CodeIOError(
-                        f"vLLM was not up in {duration(_LONGEST_START)}. {last_words()}"
-                    )
-                time.sleep(0.25)
-            note(f"vLLM is up after {duration(time.monotonic() - started)}.")
-            yield endpoint
-        finally:
-            guardian.terminate()
-            guardian.wait()
+        endpoint = Endpoint(f"http://{HOST}:{port}/v1", key, obituary)
+        started = time.monotonic()
+        while not is_up(port, "/v1/models", endpoint.headers):
+            if cause := obituary():
+                raise CodeIOError(cause)
+            if time.monotonic() - started > _LONGEST_START:
+                raise CodeIOError(f"vLLM was not up in {duration(_LONGEST_START)}. {last_words()}")
+            time.sleep(0.25)
+        note(f"vLLM is up after {duration(time.monotonic() - started)}.")
+        yield endpoint
 
 
-def _telling(log: str) -> str:
+def _excerpt(log: str) -> str:
     """The end of the log, after earlier errors: the engine's cause comes well before the end."""
     lines = [line for line in _COLOUR.sub("", log).splitlines() if not line.endswith("^^")]
     earlier = [line for line in lines[:-_LOG_LINES] if "Error: " in line][-5:]
     return "\n".join(line[:500] for line in earlier + lines[-_LOG_LINES:])
-
-
-def _is_up(port: int, endpoint: Endpoint) -> bool:
-    with closing(http.client.HTTPConnection(_HOST, port, timeout=5)) as connection:
-        try:
-            connection.request("GET", "/v1/models", headers=endpoint.headers)
-            return connection.getresponse().status == 200
-        except (OSError, http.client.HTTPException):
-            return False
