@@ -86,10 +86,10 @@ def test_earlier_turns_reach_the_model(teacher):
     assert one(teacher, Request("2", turns)).prompt_tokens > one(teacher, first).prompt_tokens + 40
 
 
-def test_the_same_messages_share_a_reply_unless_told_apart(teacher):
+def test_the_same_messages_share_a_reply_unless_the_limit_differs(teacher):
     first = request("Say anything.")
     before = teacher.totals.replies
-    answers = dict(teacher.ask([first, replace(first, id="twin"), replace(first, sample=1)]))
+    answers = dict(teacher.ask([first, replace(first, id="twin"), replace(first, max_tokens=5)]))
     assert answers[first] == answers[replace(first, id="twin")]
     assert len(answers) == 3
     assert teacher.totals.replies == before + 2

@@ -203,7 +203,7 @@ def test_a_real_model_is_asked_and_asked_again(tmp_path, selected, tiny, backend
     result = run_all(tmp_path, selected, params(teacher, prompts=4))
     verdicts = [[turn.verdict for turn in attempt.turns] for attempt in result.read(Attempt)]
     assert verdicts == [["no_answer", "no_answer"]] * 4
-    assert Counter(line["stage"] for line in journalled(tmp_path)) == {
+    assert Counter(line["label"] for line in journalled(tmp_path)) == {
         "generate": 4,
         "revise, turn 2": 4,
     }

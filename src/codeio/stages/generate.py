@@ -36,11 +36,10 @@ def _ask(job: Job, worklist: Worklist) -> None:
                 question = worklist.question(request.id)
                 worklist.put(_outcome(question, request.messages[0].content, turn))
     except BudgetSpentError as spent:
+        also = " teacher.open_answer must be false, too." if params.teacher.open_answer else ""
         raise CodeIOError(
             f"{spent} Or keep what is paid for: set generate.prompts to "
-            f"{worklist.place(spent.next_id)} and revise.turns to 0."
-            + " teacher.open_answer must be false, too."
-            * params.teacher.open_answer
+            f"{worklist.place(spent.next_id)} and revise.turns to 0.{also}"
         ) from None
     if tallies["finish/too_long"] == total:
         raise CodeIOError(

@@ -9,8 +9,8 @@ from codeio.teachers.replies import Request
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    key: str
-    stage: str
+    key: str  # It finds the reply in the journal, and seeds its sampling in process.
+    label: str  # What it is asked for, such as "revise, turn 2".
     request: Request
     max_tokens: int
 

@@ -24,7 +24,7 @@ _SYNC_INTERVAL = 5.0
 @dataclass(frozen=True, slots=True)
 class Entry:
     key: str
-    stage: str
+    label: str
     prompt_tokens: int
     reply_tokens: int
     seconds: float
@@ -56,7 +56,7 @@ class Journal:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._file = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o666)
         try:
-            self.catch_up()
+            self._catch_up()
         except BaseException:
             self.close()
             raise
@@ -73,7 +73,7 @@ class Journal:
     def get(self, key: str) -> Reply | None:
         """The first reply under this key, whichever process wrote it."""
         with self._lock:
-            self.catch_up()
+            self._catch_up()
             found = self._index.execute("SELECT size, start FROM lines WHERE key = ?", (key,))
             if (place := found.fetchone()) is None:
                 return None
@@ -108,9 +108,9 @@ class Journal:
                     self._append(data)
             except OSError as error:
                 raise CodeIOError(self._unwritable(error)) from error
-            self.catch_up()
+            self._catch_up()
 
-    def catch_up(self) -> None:
+    def _catch_up(self) -> None:
         """Index the whole lines that have been added since the last look."""
         with self._lock:
             if os.fstat(self._file).st_size <= self._read_to:

@@ -15,7 +15,6 @@ class Request:
     messages: tuple[Message, ...]
     prefill: str = ""  # The start of the reply. `Reply.text` is what follows it.
     max_tokens: int | None = None
-    sample: int = 0  # Tells apart several draws for the same messages.
 
     @property
     def size(self) -> int:

@@ -139,7 +139,7 @@ class Teacher:
         max_tokens = request.max_tokens or settings.max_tokens
         asked = [
             [(message.role, message.content) for message in request.messages],
-            [request.prefill, request.sample, max_tokens],
+            [request.prefill, 0, max_tokens],  # Without the 0, keys and so seeds would change.
             [settings.temperature, settings.top_p, settings.extra_body],
         ]
         key = hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()[:32]
@@ -189,7 +189,7 @@ class Teacher:
     def _keep(self, replies: Sequence[tuple[Call, Any]], seconds: float) -> None:
         self._journal.add(
             [
-                Entry(call.key, call.stage, *usage(raw, call.request), round(seconds, 3), raw)
+                Entry(call.key, call.label, *usage(raw, call.request), round(seconds, 3), raw)
                 for call, raw in replies
             ]
         )
