@@ -8,6 +8,7 @@ import sys
 from codeio import CodeIOError, Project, Study
 
 FLOWS = ("everything", "data", "training", "evaluation", "study")
+STUDY = "studies/laptop.yaml"
 
 
 def not_ours(record: logging.LogRecord) -> bool:
@@ -18,9 +19,12 @@ def not_ours(record: logging.LogRecord) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m flows")
     parser.add_argument("flow", nargs="?", choices=FLOWS, default="everything")
-    parser.add_argument("file", nargs="?", default="studies/laptop.yaml", help="for a study")
+    parser.add_argument("file", nargs="?", help=f"for a study; the default is {STUDY}")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     arguments = parser.parse_args()
+    if arguments.file and arguments.flow != "study":
+        parser.error(f"only a study takes a file, so {arguments.file} would be ignored")
+    file = arguments.file or STUDY
     os.environ.setdefault("PREFECT_LOGGING_LEVEL", "WARNING")
     # On a busy laptop, the temporary server can take longer than the 20 s that Prefect allows.
     os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "300")
@@ -28,14 +32,14 @@ def main() -> int:
         # Prefect takes a while to start, so the parameters are checked first.
         overrides = Project(".", arguments.set).overrides
         if arguments.flow == "study":
-            Study(arguments.file, ".", overrides)
+            Study(file, ".", overrides)
 
         from flows import pipeline, study
 
         for name in ("prefect.flow_runs", "prefect.task_runs"):
             logging.getLogger(name).addFilter(not_ours)
         if arguments.flow == "study":
-            study.study(arguments.file, overrides=overrides)
+            study.study(file, overrides=overrides)
         else:
             getattr(pipeline, arguments.flow)(overrides=overrides)
     except CodeIOError as error:

@@ -9,8 +9,8 @@ from tasks.runners import shard_runner
 from tasks.stages import run_shards, run_stage
 
 
-def walk(project: Project, phase: str) -> None:
-    """Each stage of a phase in turn: its shards side by side, then the rest of it."""
+def walk(project: Project, phase: str | None = None) -> None:
+    """Each stage of a phase, or of all, in turn: its shards side by side, then the rest of it."""
     # The project is left first, which stops its workers, so a cancelled run does not wait for them.
     with shard_runner(project) as runner, project:
         for stage in project.stages(phase):

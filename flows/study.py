@@ -16,6 +16,6 @@ def study(
     """Run each variant under each seed. Stages that they have in common run once."""
     plan = Study(file, folder, overrides)
     for project in plan.projects():
-        for phase in ("data", "training", "evaluation"):
-            walk(project, phase)
+        print(f"\n# {project.outputs.parent.name}\n", flush=True)
+        walk(project)
     write_study_table(plan)

@@ -1,4 +1,6 @@
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from corpus import digests
@@ -50,6 +52,25 @@ def test_a_bad_variant_is_named_before_any_is_run(tmp_path):
         Study("s.yaml", tmp_path)
 
 
+def test_a_variants_section_adds_to_the_common_one_and_to_the_overrides(tmp_path):
+    (tmp_path / "params.yaml").write_text("")
+    (tmp_path / "s.yaml").write_text(
+        "common: {train: {max_steps: 7}}\nvariants: {bare: {train: {dataset: answers}}}"
+    )
+    overrides = ["train={batch_size: 6}", "train={lora_rank: 4}"]
+    (project,) = Study("s.yaml", tmp_path, overrides).projects()
+    train = project.params.train
+    assert (train.max_steps, train.dataset) == (7, "answers")
+    assert (train.batch_size, train.lora_rank) == (6, 4)
+
+
+def test_a_studys_file_given_to_another_flow_is_refused():
+    command = [sys.executable, "-m", "flows", "training", "studies/ablations.yaml", "--set=no=1"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+    assert done.returncode == 2
+    assert "only a study takes a file" in done.stderr
+
+
 @pytest.mark.slow
 def test_a_study_trains_each_variant_and_shares_the_rest(finished):
     before = digests(finished)
@@ -57,6 +78,7 @@ def test_a_study_trains_each_variant_and_shares_the_rest(finished):
     done = succeed(sys.executable, "-m", "flows", "study", "s.yaml", cwd=finished)
     table = (finished / "data/studies/s/table.md").read_text()
     assert table.strip() in done.stdout
+    assert "# bare-seed-0" in done.stdout
     assert all(word in table for word in ("guess", "base", "grounded", "bare", "one seed"))
     runs = {stage: len(list(finished.glob(f"work/{stage}/*/"))) for stage in ("assemble", "train")}
     assert runs == {"assemble": 1, "train": 2}

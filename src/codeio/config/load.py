@@ -43,17 +43,24 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
     """From `train.max_steps=8` and the like to values by dotted key."""
-    overrides = {}
+    overrides: dict[str, Any] = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals or not key.strip():
             raise CodeIOError(f"--set {assignment}: expected KEY=VALUE, such as train.seed=1.")
-        overrides[key.strip()] = _parse(text, f"--set {key}")
+        overrides = merged(overrides, {key.strip(): _parse(text, f"--set {key}")})
     return overrides
 
 
+def merged(old: Any, new: Any) -> Any:
+    """The new value, but a mapping that is not empty is merged into the one it meets."""
+    if isinstance(old, dict) and isinstance(new, dict) and new:
+        return old | {name: merged(old.get(name), value) for name, value in new.items()}
+    return new
+
+
 def overridden(data: Any, overrides: Mapping[str, Any]) -> Any:
-    """A copy with values set by dotted key. A mapping is merged into the one it meets."""
+    """A copy with values set by dotted key."""
     for key, value in overrides.items():
         data = _assign(data, key.split("."), value, key)
     return data
@@ -61,9 +68,7 @@ def overridden(data: Any, overrides: Mapping[str, Any]) -> Any:
 
 def _assign(data: Any, path: list[str], value: Any, key: str) -> Any:
     if not path:
-        if isinstance(data, dict) and isinstance(value, dict) and value:
-            return data | {k: _assign(data.get(k), [], v, key) for k, v in value.items()}
-        return value
+        return merged(data, value)
     step, *rest = path
     if isinstance(data, list):
         if not step.isdecimal() or int(step) >= len(data):

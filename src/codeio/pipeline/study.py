@@ -1,14 +1,13 @@
 """A study: named variants of the parameters, each under several seeds."""
 
 import os
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeInt
 
 from codeio.config.base import Section
-from codeio.config.load import checked, read_yaml
+from codeio.config.load import checked, merged, read_yaml
 from codeio.errors import CodeIOError
 from codeio.files import write_text
 from codeio.pipeline.project import OUTPUTS, Project
@@ -30,23 +29,22 @@ class Study:
         self,
         file: str | os.PathLike[str],
         folder: str | os.PathLike[str] = ".",
-        overrides: Mapping[str, Any] | None = None,
+        overrides: Mapping[str, Any] | Sequence[str] | None = None,
     ) -> None:
-        root = Path(folder).expanduser().resolve()
-        path = root / file
+        base = Project(folder, overrides)
+        path = base.root / file
         plan = checked(_Plan, read_yaml(path), str(path))
-        self._folder = root / OUTPUTS / "studies" / path.stem
+        self._folder = base.root / OUTPUTS / "studies" / path.stem
         # An experiment of its own, or the last variant would take the project's `best` alias.
-        experiment = f"{Project(root, overrides).params.tracking.experiment}-{path.stem}"
-        common = {**plan.common, **(overrides or {}), "tracking.experiment": experiment}
+        experiment = f"{base.params.tracking.experiment}-{path.stem}"
+        common = merged(plan.common, base.overrides | {"tracking.experiment": experiment})
         self._variants: dict[str, list[Project]] = {}
         for name, own in plan.variants.items():
-            settings = common | (own or {})
             try:
                 self._variants[name] = [
                     Project(
-                        root,
-                        settings | {"train.seed": seed},
+                        base.root,
+                        merged(common, (own or {}) | {"train.seed": seed}),
                         outputs=self._folder / f"{name}-seed-{seed}" / OUTPUTS,
                     )
                     for seed in dict.fromkeys(plan.seeds)
