@@ -41,7 +41,8 @@ def finish_stage(project: Project, stage: str) -> None:
         print(f"\n{summary}\n", flush=True)
     create_markdown_artifact(f"{project.counts_table(stage)}\n\n{summary}", key=f"codeio-{stage}")
     if stage in ("train", "evaluate"):
-        create_link_artifact(project.mlflow_link(), "The runs in MLflow", key="codeio-mlflow")
+        text = "The runs in MLflow, which `codeio ui` serves"
+        create_link_artifact(project.mlflow_link(), text, key="codeio-mlflow")
 
 
 def run_stage(project: Project, stage: str) -> None:

@@ -2,7 +2,7 @@
 
 import argparse
 import errno
-import importlib
+import importlib.metadata
 import signal
 import sys
 from collections.abc import Sequence
@@ -29,6 +29,7 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="codeio", description="Turn code into reasoning data.")
+    parser.add_argument("--version", action="version", version=importlib.metadata.version("codeio"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, purpose in COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=purpose)

@@ -16,6 +16,10 @@ def note(message: str) -> None:
     print(f"{clear}{message}", file=sys.stderr, flush=True)
 
 
+def counted(number: int, plural: str) -> str:
+    return f"{number:,} {plural.removesuffix('s') if number == 1 else plural}"
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"

@@ -39,19 +39,20 @@ def test_a_worker_runs_a_deployment_and_a_cancelled_one_leaves_nothing(finished,
 
     log, before = tmp_path / "worker.log", digests(finished)
     with prefect_server(tmp_path) as env:
-        prefect("work-pool", "create", "codeio", "--type", "process")
-        prefect("deploy", "--all")
-        assert len(listed(env, "deployments")) == 5
-        work = ("prefect", "worker", "start", "--pool", "codeio")
+        # The worker makes the pool. `work-pool create` would have the server ask GitHub for types.
+        work = ("prefect", "worker", "start", "--pool", "codeio", "--type", "process")
         quick = env | {"PREFECT_WORKER_QUERY_SECONDS": "1"}
         with started(*work, log=log, cwd=tmp_path, env=quick) as worker:
+            wait_until(lambda: listed(env, "work_pools"), "the pool", pause=0.5)
+            prefect("deploy", "--all")
+            assert len(listed(env, "deployments")) == 5
             start("everything", "whole", {"ground.max_tokens": 120})
             assert end_of("whole") == "COMPLETED", log.read_text()
             assert digests(finished)["assemble"] != before["assemble"]
             tasks = {run["name"] for run in listed(env, "task_runs")}
             assert tasks >= {"ground 0", "ground 1", *table.NAMES}
             artifacts = {a["key"]: a["data"] for a in listed(env, "artifacts")}
-            assert "functions kept" in artifacts["codeio-select"]
+            assert "train functions" in artifacts["codeio-select"]
             assert "guess" in artifacts["codeio-evaluate"]
             assert "/#/experiments/" in artifacts["codeio-mlflow"]
 

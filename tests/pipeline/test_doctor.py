@@ -16,13 +16,16 @@ def test_doctor_names_each_thing_that_would_stop_a_run(finished):
         "teacher.backend": "openai",
         "teacher.base_url": f"http://127.0.0.1:{free_port()}/v1",
         "teacher.retries": 0,
+        "evaluate.benchmarks": "[{name: cruxeval-o, data: params.yaml}]",
     }
     done = codeio(
         "doctor", *(f"--set={key}={value}" for key, value in faults.items()), cwd=finished
     )
     assert done.returncode == 1
     found = verdicts(done)
-    assert {found[name] for name in ("settings", "sources", "sandbox", "teacher")} == {"FAIL"}
+    failed = ("settings", "sources", "sandbox", "teacher", "benchmarks")
+    assert {found[name] for name in failed} == {"FAIL"}
+    assert "params.yaml, line" in done.stdout  # The benchmark was read, not only found.
     assert {found[name] for name in ("gpu", "student", "mlflow")} == {"ok"}
 
 

@@ -1,5 +1,6 @@
 import os
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -45,6 +46,11 @@ def test_inside_a_repository_it_starts_no_other_and_adds_to_the_ignored_files(tm
     assert codeio("init", tmp_path / "inner").returncode == 0
     assert not (tmp_path / "inner/.git").exists()
     assert "validate" in succeed("dvc", "stage", "list", cwd=tmp_path / "inner").stdout
+
+
+def test_the_command_gives_its_version():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert codeio("--version").stdout.strip() == project["version"]
 
 
 @pytest.fixture(scope="module")

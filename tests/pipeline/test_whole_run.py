@@ -7,7 +7,7 @@ from support import codeio, succeed
 
 from codeio import Project, tracking
 from codeio.pipeline import table
-from codeio.records import Function, Sample
+from codeio.records import Function, Sample, Trace
 
 
 def test_every_stage_publishes_and_the_run_ends_with_a_table(flow_run):
@@ -18,6 +18,12 @@ def test_every_stage_publishes_and_the_run_ends_with_a_table(flow_run):
     assert "data/report/report.html" in ending
     assert "Warning" not in printed.stderr
     assert "Traceback" not in printed.stderr
+
+
+def test_counts_read_well_for_one_file_and_for_a_stage_that_counts_nothing(finished):
+    done = codeio("run", "ingest", "--set", "ingest.sources.0.cap=1", cwd=finished)
+    assert done.stderr.startswith("ingest   1 file (")
+    assert Project(finished).counts_table("report") == ""
 
 
 def test_the_students_weights_move_from_checkpoint_to_checkpoint(flow_run, student):
@@ -87,7 +93,8 @@ def test_show_follows_a_sample_back_to_its_file(flow_run):
     assert places == sorted(places)
     assert sample.origin.path in shown
     assert ">>>" in shown[places[-1] :]  # The file as it was, with its examples.
-    assert sample.origin.path in codeio("show", sample.question_id, cwd=folder).stdout
+    trace = next(Project(folder).result("ground").read(Trace))
+    assert trace.reasoning.splitlines()[0] in codeio("show", trace.id, cwd=folder).stdout
     missing = codeio("show", "0" * 16, cwd=folder)
     assert (missing.returncode, missing.stdout) == (2, "")
 

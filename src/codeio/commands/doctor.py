@@ -10,7 +10,10 @@ from collections.abc import Callable
 
 from codeio import environment, teachers, tracking
 from codeio.commands.run import add_overrides
+from codeio.config.load import merged
+from codeio.console import counted
 from codeio.errors import CodeIOError
+from codeio.evaluation import benchmarks
 from codeio.pipeline.project import Project
 from codeio.prompts import Template
 from codeio.sandbox import Program, Sandbox
@@ -80,7 +83,7 @@ def _settings(project: Project) -> str:
     Template(params.prompt.template, project.root)
     if params.train.schedule != "baseline":
         _trained_on_is_made(project)
-    return f"params.yaml is valid; {project.workers} workers"
+    return f"params.yaml is valid; {counted(project.workers, 'workers')}"
 
 
 def _trained_on_is_made(project: Project) -> None:
@@ -123,9 +126,8 @@ def _gpu(project: Project) -> str:
         raise CodeIOError(
             "PyTorch sees no GPU, and train.sharded is set for a model that needs some."
         )
-    return (
-        ", ".join(found.stdout.splitlines()) or f"none; {environment.cores()} cores will do it all"
-    )
+    cores = counted(environment.cores(), "cores")
+    return ", ".join(found.stdout.splitlines()) or f"none; {cores} will do it all"
 
 
 def _teacher(project: Project) -> str:
@@ -145,10 +147,12 @@ def _student(project: Project) -> str:
 
 
 def _benchmarks(project: Project) -> str:
-    project.stamp("evaluate")
-    for model in project.params.evaluate.models:
+    settings = project.params.evaluate
+    for benchmark in settings.benchmarks:
+        benchmarks.load(benchmark, settings, project.root)
+    for model in settings.models:
         teachers.check(model, project.root)
-    return ", ".join(["held-out functions", *(b.name for b in project.params.evaluate.benchmarks)])
+    return ", ".join(["held-out functions", *(b.name for b in settings.benchmarks)])
 
 
 def _disk(project: Project) -> str:
@@ -157,7 +161,9 @@ def _disk(project: Project) -> str:
         os.write(file.fileno(), b"Can this folder be written to?")
     free = shutil.disk_usage(project.work).free / 1e9
     if free < _LEAST_FREE_GB:
-        raise CodeIOError(f"{project.work} has {free:.1f} GB free; the smallest run wants 5.")
+        raise CodeIOError(
+            f"{project.work} has {free:.1f} GB free; the smallest run wants {_LEAST_FREE_GB} GB."
+        )
     return f"{free:,.0f} GB free in {project.work}"
 
 
@@ -174,7 +180,7 @@ def _rehearse(project: Project) -> str:
     batch = min(project.params.train.batch_size, _REHEARSAL_BATCH)
     small = _REHEARSAL | {"ingest.sources": sources, "train.batch_size": batch}
     outputs = project.outputs / "rehearsal" / "data"
-    with Project(project.root, project.overrides | small, outputs=outputs) as trial:
+    with Project(project.root, merged(project.overrides, small), outputs=outputs) as trial:
         for stage in trial.stages():
             trial.run(stage)
     return "trained, saved, reloaded and evaluated"

@@ -74,7 +74,7 @@ def _lineage(results: dict[str, Result], id_: str) -> Iterator[str]:
     if drop := _find(results, Drop, id_):
         yield _block(f"Dropped {drop.what} {drop.name}: {drop.reason}", drop.detail)
     if question:
-        yield from _asked(results, question)
+        yield from _asked(results, question, with_trace=not sample)
     if function:
         yield from _function(function)
     child = function or sample or drop
@@ -99,12 +99,14 @@ def _sample(sample: Sample) -> Iterator[str]:
     yield from (_block(f"  {message.role}", message.content) for message in sample.messages)
 
 
-def _asked(results: dict[str, Result], question: Question) -> Iterator[str]:
+def _asked(results: dict[str, Result], question: Question, with_trace: bool) -> Iterator[str]:
     yield f"Question {question.id}: predict the {question.direction}"
     if attempt := _find(results, Attempt, question.id, question.function.file_id):
         for number, turn in enumerate(attempt.turns, 1):
             yield _block(f"  The teacher's turn {number}: {turn.verdict}", turn.reply)
             yield _block("  Feedback", turn.feedback)
+    if with_trace and (trace := _find(results, Trace, question.id, question.function.file_id)):
+        yield _block("  The grounded reasoning", trace.reasoning)
     pair = question.pair
     title = f"Pair {pair.id}: {pair.difficulty} lines executed"
     yield _block(title, f"input  {pair.input}\noutput {pair.output}")

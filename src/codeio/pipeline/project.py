@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from codeio import environment, tracking
 from codeio.config.load import load_params, parse_overrides
-from codeio.console import duration, note, table
+from codeio.console import counted, duration, note, table
 from codeio.errors import CodeIOError
 from codeio.files import locked, write_text
 from codeio.pipeline import keys, references, runner, workers
@@ -113,10 +113,11 @@ class Project:
         """What a finished stage kept, dropped and counted, as a Markdown table."""
         counts = self.result(stage).counts
         unit = stages.stage(stage).unit
-        rows = [(f"{unit} kept", counts.kept)] if unit else []
+        rows = [(unit, counts.kept)] if unit else []
         for what, reasons in counts.dropped.items():
             rows += [(f"{what} dropped: {reason}", n) for reason, n in reasons.most_common()]
-        return table([stage, "count"], [*rows, *counts.tallies.items()])
+        rows += counts.tallies.items()
+        return table([stage, "count"], rows) if rows else ""
 
     def mlflow_link(self) -> str:
         """Where MLflow's UI shows this project's runs."""
@@ -202,8 +203,8 @@ class Project:
 def _headline(result: Result) -> str:
     unit, counts = stages.stage(result.stage).unit, result.counts
     dropped = ", ".join(
-        f"{reasons.total():,} {what}{'s' * (reasons.total() != 1)}"
+        counted(reasons.total(), f"{what}s")
         for what, reasons in counts.dropped.items()
         if reasons.total()
     )
-    return (f"{counts.kept:,} {unit}" if unit else "done") + (dropped and f"; dropped {dropped}")
+    return (counted(counts.kept, unit) if unit else "done") + (dropped and f"; dropped {dropped}")

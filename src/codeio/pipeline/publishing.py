@@ -1,10 +1,9 @@
 """Linking results from `work/` into DVC's outputs, which DVC may then delete freely."""
 
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from codeio.files import PARTIAL, link_or_copy, write_text
+from codeio.files import link_or_copy, replacing_folder, write_text
 from codeio.results import MANIFEST, METRICS_FILE, Result
 
 
@@ -19,11 +18,8 @@ def mirror(result: Result, target: Path) -> None:
     alike = present and (present.key, present.files) == (result.key, result.files)
     if present and alike and not present.damaged():
         return
-    partial = target.with_name(f".{target.name}{PARTIAL}")
-    shutil.rmtree(partial, ignore_errors=True)
-    link_files(result.folder, [*result.files, MANIFEST], partial)
-    shutil.rmtree(target, ignore_errors=True)
-    partial.rename(target)
+    with replacing_folder(target) as partial:
+        link_files(result.folder, [*result.files, MANIFEST], partial)
 
 
 def publish(result: Result, target: Path) -> None:
