@@ -41,14 +41,14 @@ PARAMETERS_HEAD = """\
 # Parameters
 
 `params.yaml` drives the flows, DVC and `codeio run`. A key that is left out has the laptop value,
-except `teacher.open_answer`, which is then false.
+except `teacher.open_answer`, which is then false. DVC needs the keys that `dvc.yaml` or `-S` names.
 An unknown key or a bad value fails before any work, and is named. To change one for a single run:
 
 | Way in | Override |
 |---|---|
 | `make run` | `make run ARGS="--set train.max_steps=8"` |
 | `codeio run` | `--set train.max_steps=8` |
-| DVC | `dvc exp run -S train.max_steps=8` |
+| DVC, which also writes it into `params.yaml` | `dvc exp run -S train.max_steps=8` |
 | A deployment | `-p 'overrides={"train.max_steps": 8}'` |
 
 The GPU column shows where `codeio init --profile gpu` differs. A dagger (†) marks a setting that
