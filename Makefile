@@ -3,7 +3,7 @@ BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 PIP := $(BIN)/python -m pip install --quiet --quiet --disable-pip-version-check -c requirements.lock
 UV := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c requirements.lock
-OWN_INDEX := $(BIN)/python -m pip config list | grep -qE 'index-url|find-links'
+OWN_INDEX := $(BIN)/python -m pip config list | grep -E 'index-url|find-links' >/dev/null
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: run study test test-slow test-all check setup generated lock

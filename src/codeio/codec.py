@@ -25,7 +25,7 @@ def encode(value: Any) -> str:
 
 
 def decode(text: str) -> Any:
-    return _read(DECODER, text)
+    return _read(_DECODER, text)
 
 
 def adopt(text: str) -> str:
@@ -107,5 +107,5 @@ def check_depth(value: Any) -> None:
     raise ValueError(_TOO_DEEP)
 
 
-DECODER = json.JSONDecoder(parse_int=integer)
+_DECODER = json.JSONDecoder(parse_int=integer)
 _STRICT_DECODER = json.JSONDecoder(parse_int=integer, object_pairs_hook=_distinct)

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from codeio.grounding import ground
+from codeio.grounding.guesses import tell_misses
 from codeio.grounding.harness.search import search
 from codeio.grounding.tokens import estimate_tokens
 
@@ -132,3 +133,9 @@ def test_tokens_are_not_underestimated(student, tell):
     for response in (tell(TOTAL, {"n": 12}), tell(reverse, {"text": "héllo wörld"})):
         real = len(tokenizer.encode(response).ids)
         assert real <= estimate_tokens(response) <= 1.3 * real
+
+
+def test_a_missed_try_of_the_output_itself_reads_as_a_sentence():
+    assert tell_misses([({"x": "ab", "y": 2}, "abab")], "ab") == (
+        "Try the required output itself as x, with y = 2: that gives 'abab', which is too long."
+    )

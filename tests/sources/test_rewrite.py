@@ -4,8 +4,8 @@ import pytest
 from scripted_server import said, scripted
 from support import make_function, make_result, run_stage
 
-from codeio.analysis.errors import Unusable
 from codeio.config.params import Params
+from codeio.errors import Unusable
 from codeio.ids import make_id
 from codeio.records import File, Function, Module, Origin
 from codeio.rewriting.parts import read_parts

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from codeio.analysis.errors import Unusable
+from codeio.errors import Unusable
 from codeio.sources import python
 from codeio.sources.python import to_python3
 

@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
-from codeio.errors import CodeIOError
+from codeio.errors import CodeIOError, Unusable
 from codeio.records import Message
-from codeio.training.chat import Chat, Unusable
+from codeio.training.chat import Chat
 
 TALK = [
     Message("system", "Be brief."),

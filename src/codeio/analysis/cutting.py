@@ -9,8 +9,8 @@ from collections.abc import Mapping
 
 from codeio.analysis.editing import DEFINITIONS, Editor, dotted, parse
 from codeio.analysis.effects import changes
-from codeio.analysis.errors import Unusable
 from codeio.analysis.modules import Import, Source, Statement, load
+from codeio.errors import Unusable
 from codeio.records import Module
 
 _INPUT = {"input", "raw_input", "open", "__file__", "breakpoint"}

@@ -10,7 +10,6 @@ from codeio.analysis import methods, prose, shapes
 from codeio.analysis.calls import Call, calls_in
 from codeio.analysis.cutting import Cut
 from codeio.analysis.editing import Editor, docstring_node, dotted, first_line, parse
-from codeio.analysis.errors import Unusable
 from codeio.analysis.hints import Caller, Hints, Shape
 from codeio.analysis.modules import Source, Statement, load
 from codeio.analysis.outside import refuse_outside
@@ -18,6 +17,7 @@ from codeio.analysis.parameters import Signature
 from codeio.analysis.usage import Usage
 from codeio.analysis.wrapping import NOTES, Wrapper
 from codeio.config.pairs import UnifySettings
+from codeio.errors import Unusable
 from codeio.ids import make_id
 from codeio.records import Drop, File, Function
 

@@ -4,8 +4,8 @@ import ast
 import copy
 
 from codeio.analysis.editing import Editor, dotted, first_line, last_line, parse
-from codeio.analysis.errors import Unusable
 from codeio.analysis.modules import Statement, global_names
+from codeio.errors import Unusable
 
 _KINDS = ("staticmethod", "classmethod")
 

@@ -2,7 +2,7 @@
 
 import re
 
-from codeio.analysis.errors import Unusable
+from codeio.errors import Unusable
 
 # In the sandbox these fail, or give an answer that holds there alone.
 _OUTSIDE = re.compile(

@@ -8,11 +8,11 @@ from typing import Any
 from codeio.analysis import shapes
 from codeio.analysis.calls import Call
 from codeio.analysis.editing import dotted
-from codeio.analysis.errors import Unusable
 from codeio.analysis.evidence import Value
 from codeio.analysis.hints import Parameter, Shape
 from codeio.analysis.literals import as_json, evaluate
 from codeio.analysis.prose import Documentation, words_of
+from codeio.errors import Unusable
 
 _MOST_PARAMETERS = 8
 _MOST_EXAMPLES = 24

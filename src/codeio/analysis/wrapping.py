@@ -4,8 +4,8 @@ import ast
 from dataclasses import dataclass, field
 
 from codeio.analysis.editing import dotted
-from codeio.analysis.errors import Unusable
 from codeio.analysis.hints import Parameter, Shape
+from codeio.errors import Unusable
 
 _VALUE_NAMES = ("val", "value", "data", "key", "item")
 NOTES = {

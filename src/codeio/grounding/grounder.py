@@ -104,7 +104,7 @@ class _Grounder:
             )
         if self.source.hides_its_work(call):
             return dropped("cannot be traced", "a generator function does all the work")
-        program = Program(function.code, function.entry_point, function.origin.trusted)
+        program = Program.of(function)
         if story["found"] and (fault := self._fault_of_input(program, story["input"])):
             return dropped("the input that was found is unfit", fault)
         try:

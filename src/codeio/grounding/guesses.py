@@ -24,7 +24,7 @@ def selections(misses: list[Miss], room: int) -> Iterator[list[Miss]]:
 def tell_misses(misses: list[Miss], target: Any) -> str:
     sentences = []
     for before, miss in zip([None, *misses], misses, strict=False):
-        guess = tell_guess(miss[0], before, target)
+        guess = tell_guess(miss[0], before, target).removesuffix(",")
         sentences.append(f"{guess[0].upper()}{guess[1:]}: that gives {_judged(miss[1], target)}.")
     return " ".join(sentences)
 

@@ -1,1 +1,1 @@
-"""The stage table, and what runs it: keys, shards, locks and publishing."""
+"""The stage table, and what runs it: keys, shards and publishing."""

@@ -4,8 +4,8 @@ import ast
 import re
 from dataclasses import dataclass
 
-from codeio.analysis.errors import Unusable
 from codeio.analysis.outside import refuse_outside
+from codeio.errors import Unusable
 from codeio.sources import layout, python
 
 ENTRY_POINT, GENERATOR = "main_solution", "input_generator"

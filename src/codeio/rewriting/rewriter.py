@@ -6,8 +6,8 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from codeio.analysis.errors import Unusable
 from codeio.config.sources import RewriteSettings
+from codeio.errors import Unusable
 from codeio.ids import make_id
 from codeio.prompts import Template
 from codeio.records import Drop, File, Function, Message

@@ -10,9 +10,9 @@ from random import Random
 
 from codeio import codec
 from codeio.analysis.editing import is_text, parse
-from codeio.analysis.errors import Unusable
 from codeio.analysis.hints import Hints
 from codeio.config.pairs import ExecuteSettings
+from codeio.errors import Unusable
 from codeio.grading import over_limit, reproduce, same
 from codeio.ids import make_id, seeded
 from codeio.records import Drop, Function, Pair
@@ -181,7 +181,7 @@ class _Search:
     def _proved(self, usable: list[Trial]) -> tuple[Pair, ...]:
         """Only what comes out of a fresh process, under every hash seed, is a pair."""
         function, wanted = self._function, self._settings.pairs
-        program = Program(function.code, function.entry_point, function.origin.trusted)
+        program = Program.of(function)
         proved: list[Trial] = []
         for trial in itertools.islice(best_first(usable, wanted), wanted + _MOST_UNPROVED):
             outcome = reproduce(self._box, program, trial.input)

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from codeio import codec
-from codeio.analysis.errors import Unusable
 from codeio.analysis.hints import Caller
+from codeio.errors import Unusable
 from codeio.grading import over_limit
 from codeio.records import Function
 from codeio.sandbox import Outcome, Program, Sandbox

@@ -1,7 +1,9 @@
 """What goes into the sandbox, and what comes out."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
+
+from codeio.records import Function
 
 
 @dataclass(frozen=True, slots=True)
@@ -9,6 +11,10 @@ class Program:
     code: str
     entry_point: str
     trusted: bool = False  # Whether it may run where the kernel cannot confine it.
+
+    @classmethod
+    def of(cls, function: Function) -> Self:
+        return cls(function.code, function.entry_point, function.origin.trusted)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from codeio.analysis.errors import Unusable
+from codeio.errors import Unusable
 from codeio.records import Module
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from codeio import textfiles
-from codeio.analysis.errors import Unusable
+from codeio.errors import Unusable
 from codeio.sources import formats, licences, notebooks, python
 from codeio.sources.entries import Code, Entry, too_large
 from codeio.sources.imports import ImportGraph, is_test

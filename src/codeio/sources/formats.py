@@ -5,7 +5,7 @@ from pathlib import Path, PurePath
 from typing import Literal
 
 from codeio import textfiles
-from codeio.analysis.errors import Unusable
+from codeio.errors import Unusable
 
 Format = Literal["python", "notebook", "json", "csv", "parquet"]
 CODE: tuple[Format, ...] = ("python", "notebook")

@@ -10,9 +10,8 @@ from pathlib import Path, PurePosixPath
 import pathspec
 
 from codeio import environment, textfiles
-from codeio.analysis.errors import Unusable
 from codeio.config.sources import Source
-from codeio.errors import CodeIOError
+from codeio.errors import CodeIOError, Unusable
 from codeio.sources import folders, formats, licences, remote
 from codeio.sources.folders import Listing
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from codeio.analysis.errors import Unusable
+from codeio.errors import Unusable
 from codeio.sources import layout, python
 from codeio.sources.entries import too_large
 

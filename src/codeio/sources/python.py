@@ -9,8 +9,8 @@ import textwrap
 import tokenize
 
 from codeio.analysis import editing
-from codeio.analysis.errors import Unusable
 from codeio.cleaning.secrets import find_secret
+from codeio.errors import Unusable
 from codeio.sources import layout, python2
 from codeio.sources.entries import too_large
 

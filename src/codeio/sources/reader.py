@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from codeio import textfiles
-from codeio.analysis.errors import Unusable
 from codeio.config.sources import IngestSettings, Source
-from codeio.errors import CodeIOError
+from codeio.errors import CodeIOError, Unusable
 from codeio.ids import make_id
 from codeio.records import Drop, File, Origin
 from codeio.sources import folders, formats, locations, rows

@@ -7,8 +7,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from codeio import codec
-from codeio.analysis.errors import Unusable
 from codeio.cleaning.secrets import find_key
+from codeio.errors import Unusable
 from codeio.sources import formats, layout, licences, notebooks, python, tables
 from codeio.sources.entries import Code, Entry, too_large
 from codeio.textfiles import Rows

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from codeio import textfiles
-from codeio.analysis.errors import Unusable
+from codeio.errors import Unusable
 from codeio.sources import formats
 from codeio.textfiles import Rows
 

@@ -49,7 +49,7 @@ def unusable(turn: Turn) -> str:
 
 def graded(box: Sandbox, question: Question, turn: Turn) -> Turn:
     function, pair = question.function, question.pair
-    program = Program(function.code, function.entry_point, function.origin.trusted)
+    program = Program.of(function)
     result = grade(box, program, question.direction, pair.output, turn.reply)
     return replace(turn, verdict=result.verdict, feedback=result.feedback)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from codeio.errors import CodeIOError
+from codeio.errors import CodeIOError, Unusable
 from codeio.records import Message
 
 # For a model that has no template. Its turns end in the model's own end-of-text token, so there
@@ -20,10 +20,6 @@ PLAIN_TEMPLATE = (
     "{% endfor %}"
     "{% if add_generation_prompt %}{{ 'Assistant:\\n' }}{% endif %}"
 )
-
-
-class Unusable(Exception):
-    """A conversation cannot be trained on. The message is the reason that is counted."""
 
 
 @dataclass(frozen=True)

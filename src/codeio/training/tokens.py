@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from codeio.console import Progress
+from codeio.errors import Unusable
 from codeio.files import replacing
 from codeio.ids import make_id
 from codeio.records import Message
-from codeio.training.chat import Chat, Rendered, Unusable
+from codeio.training.chat import Chat, Rendered
 
 _BATCH = 256
 _SCHEMA = pa.schema(
@@ -62,8 +63,8 @@ def _rendered(
             progress.advance()
             try:
                 batch.append(chat.render(messages))
-            except Unusable as reason:
-                dropped[str(reason)] += 1
+            except Unusable as fault:
+                dropped[fault.reason] += 1
             if len(batch) == _BATCH:
                 yield batch
                 batch = []

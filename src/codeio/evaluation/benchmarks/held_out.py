@@ -58,7 +58,7 @@ def problem(question: Question, prompt: Callable[[Question], str]) -> Problem:
 
 def _mark(question: Question, box: Sandbox, reply: str) -> Mark:
     function, pair = question.function, question.pair
-    program = Program(function.code, function.entry_point, function.origin.trusted)
+    program = Program.of(function)
     graded = grade(box, program, question.direction, pair.output, reply)
     return Mark(graded.verdict, graded.answer)
 
