@@ -17,9 +17,10 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import codeio.sandbox
@@ -145,40 +146,58 @@ def light(checks: list[Check]) -> list[Check]:
     return [check for check in checks if check.program not in heavy]
 
 
-def compare(label: str, checks: list[Check], times: int, sampled: int) -> None:
+def compare(label: str, checks: list[Check], times: int, sampled: int, rounds: int) -> None:
     cores = environment.cores()
     label = f"{len({check.program for check in checks})} functions ({label}), {cores} cores"
     checks = list(itertools.islice(itertools.cycle(checks), times))
-    sample = random.Random(0).sample(checks, min(sampled, times))
-    ours = measure(times, in_sandbox, checks, cores)
-    fork = measure(times, empty_forks, times, cores)
-    loaded = measure(times // 4, empty_forks, times // 4, cores, *COMMON)
-    new = measure(len(sample), in_new_interpreters, sample, cores)
+    draw = random.Random(0)
+    measured: list[tuple[Cost, ...]] = []
+    for _ in range(rounds):  # The ways take turns, because a shared machine's speed drifts.
+        sample = draw.sample(checks, min(sampled, times))
+        measured.append(
+            (
+                measure(times, empty_forks, times, cores),
+                measure(times, in_sandbox, checks, cores),
+                measure(times, empty_forks, times, cores, *COMMON),
+                measure(len(sample), in_new_interpreters, sample, cores),
+            )
+        )
+    bare, ours, warm, new = (mean_of(costs) for costs in zip(*measured, strict=True))
     costs = {
         "sandbox, with start-up": ours,
-        "bare fork": fork,
-        "empty fork, common modules loaded": loaded,
         "new interpreter with numpy": new,
+        "empty fork, common modules loaded": warm,
+        "empty fork, nothing loaded": bare,
     }
     rows = [(way, c.times, f"{c.wall_ms:.2f}", f"{c.cpu_ms:.2f}") for way, c in costs.items()]
     print(table((label, "times", "ms each", "CPU ms each"), rows))
     for clock, i in (("wall", 1), ("CPU", 2)):
-        speed, forks = new[i] / ours[i], ours[i] / fork[i]
-        print(f"By {clock} time: {speed:.0f} times as fast; {forks:.2f} bare forks.", flush=True)
+        print(
+            f"By {clock} time: {new[i] / ours[i]:.0f} times as fast; {ours[i] / warm[i]:.2f} forks "
+            f"with the common modules, {ours[i] / bare[i]:.2f} with nothing.",
+            flush=True,
+        )
+
+
+def mean_of(costs: Sequence[Cost]) -> Cost:
+    times, wall, cpu = zip(*costs, strict=True)
+    return Cost(sum(times), fmean(wall), fmean(cpu))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("functions", type=Path, help="JSON Lines in the authors' format")
     parser.add_argument("--checks", type=int, default=10_000, help="the pairs repeat to fill it")
-    parser.add_argument("--sample", type=int, default=200, help="checks in new interpreters")
+    parser.add_argument("--sample", type=int, default=40, help="checks in new interpreters")
+    parser.add_argument("--rounds", type=int, default=5, help="how often each way is measured")
     parser.add_argument("--only", choices=("light", "all"))
     arguments = parser.parse_args()
     checks = read_checks(arguments.functions)
+    sizes = arguments.checks, arguments.sample, arguments.rounds
     if arguments.only != "all":
-        compare("light", light(checks), arguments.checks, arguments.sample)
+        compare("light", light(checks), *sizes)
     if arguments.only != "light":
-        compare("all", checks, arguments.checks, arguments.sample)
+        compare("all", checks, *sizes)
 
 
 if __name__ == "__main__":

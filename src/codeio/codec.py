@@ -28,6 +28,17 @@ def decode(text: str) -> Any:
     return _read(_DECODER, text)
 
 
+def decode_at(text: str, start: int) -> tuple[Any, int]:
+    """The value that begins there, and where it ends."""
+    try:
+        value, end = _DECODER.raw_decode(text, start)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    if end - start > 2 * MAX_DEPTH:
+        check_depth(value)
+    return value, end
+
+
 def adopt(text: str) -> str:
     """Hold what a plain `json.dumps` wrote elsewhere to the rules of `encode`."""
     text = _escape(text)

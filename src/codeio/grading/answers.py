@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from codeio import codec
 from codeio.grading.literals import NotALiteral, Reader
 
 _LANDMARK = re.compile(r"</?think>|\{")
@@ -13,6 +14,7 @@ def find_answer(response: str, key: str) -> dict[str, Any] | None:
     """The last outermost object that has this key and is not part of the model's thinking."""
     answer = None
     thinking = False
+    try_json = True  # Most answers are plain JSON, which is ten times as quick to read.
     closers: dict[int, int] | None = None
     at = broken_until = 0
     while found := _LANDMARK.search(response, at):
@@ -22,18 +24,24 @@ def find_answer(response: str, key: str) -> dict[str, Any] | None:
                 answer = None  # The prompt opened the thinking, so all before this was part of it.
             thinking, broken_until = found[0] == "<think>", 0
             continue
-        reader = Reader(response, start)
-        try:
-            value = reader.read()
-        except NotALiteral:
-            # An object that holds an expression is no answer, and nor is anything inside it.
-            if reader.had_key:
-                closers = _closers(response) if closers is None else closers
-                broken_until = max(broken_until, closers.get(start, 0))
-        else:
-            if key in value and not thinking and start >= broken_until:
-                answer = value
-        at = max(at, reader.at)
+        value = None
+        if try_json and response.startswith('"', at):
+            try:
+                value, at = codec.decode_at(response, start)
+            except ValueError:
+                try_json = False  # Each failure costs a pass over the text before it.
+        if value is None:
+            reader = Reader(response, start)
+            try:
+                value = reader.read()
+            except NotALiteral:
+                # An object that holds an expression is no answer, and nor is anything inside it.
+                if reader.had_key:
+                    closers = _closers(response) if closers is None else closers
+                    broken_until = max(broken_until, closers.get(start, 0))
+            at = max(at, reader.at)
+        if value and key in value and not thinking and start >= broken_until:
+            answer = value
     return answer
 
 

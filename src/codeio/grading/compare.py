@@ -33,6 +33,10 @@ def same(expected: Any, got: Any) -> bool:
     return True
 
 
+def same_json(expected: str, got: str) -> bool:
+    return expected == got or same(codec.decode(expected), codec.decode(got))
+
+
 def _by_text(mapping: dict[Any, Any]) -> dict[str, Any]:
     return {codec.key_text(key): value for key, value in mapping.items()}
 

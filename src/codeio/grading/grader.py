@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from codeio import codec
 from codeio.grading.answers import find_answer
-from codeio.grading.compare import same
+from codeio.grading.compare import same, same_json
 from codeio.records import Direction, Verdict
 from codeio.sandbox import Program, Sandbox
 
@@ -37,9 +37,8 @@ def grade(
         answer = codec.encode(found[direction])
     except ValueError:
         answer = None
-    expected = codec.decode(true_output)
     if direction == "output":
-        if answer is not None and same(expected, found["output"]):
+        if answer is not None and same(codec.decode(true_output), found["output"]):
             return Grade("correct", "The predicted output is correct.", answer)
         return Grade("wrong", "The predicted output is not correct.", answer)
     if answer is None or not isinstance(found["input"], dict):
@@ -52,7 +51,7 @@ def grade(
         return Grade("timeout", "The code did not finish in time on the predicted input.", answer)
     if outcome.status == "error":
         return Grade("error", f"The code failed on the predicted input. {outcome.detail}", answer)
-    if same(expected, codec.decode(outcome.value)):
+    if same_json(true_output, outcome.value):
         return Grade("correct", "The predicted input is correct: it gives that output.", answer)
     feedback = (
         f"The predicted input is not correct: the code returns {quote(outcome.value)} for it."

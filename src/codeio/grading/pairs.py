@@ -3,8 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from codeio import codec
-from codeio.grading.compare import same
+from codeio.grading.compare import same_json
 from codeio.sandbox import Outcome, Program, Sandbox
 
 # The paper's limits. A value must stay under each.
@@ -30,9 +29,7 @@ def reproduce(box: Sandbox, program: Program, arguments: str) -> Outcome:
 
 
 def _agree(first: Outcome, again: Outcome) -> bool:
-    if first.status != again.status:
-        return False
-    return first.value == again.value or same(codec.decode(first.value), codec.decode(again.value))
+    return first.status == again.status and same_json(first.value, again.value)
 
 
 def over_limit(value: Any) -> str:

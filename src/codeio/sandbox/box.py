@@ -2,6 +2,7 @@
 
 import functools
 import os
+import queue
 import re
 import resource
 import threading
@@ -31,7 +32,9 @@ class Sandbox:
     ) -> None:
         self.settings = settings
         self._python = interpreter.locate(settings, root)
-        self._slots = threading.Semaphore(workers)
+        self._slots: queue.SimpleQueue[None] = queue.SimpleQueue()  # Quicker than a semaphore.
+        for _ in range(workers):
+            self._slots.put(None)
         self._lock = threading.Lock()
         self._idle: dict[Server, _Kind] = {}  # The one that was used longest ago comes first.
         self._busy: set[Server] = set()
@@ -51,7 +54,8 @@ class Sandbox:
         modules = modules_for(program.code)
         if "import " in arguments:  # A harness gets the code that it runs as an argument.
             modules = modules.union(*(modules_for(v) for v in values.values() if type(v) is str))
-        with self._slots:
+        self._slots.get()
+        try:
             code = self._compile(program.code, program.trusted)
             if isinstance(code, Reply):
                 return _outcome(code)
@@ -59,6 +63,8 @@ class Sandbox:
             return _outcome(
                 self._ask(kind, program.trusted, code, program.entry_point, values, timeout)
             )
+        finally:
+            self._slots.put(None)
 
     def obstacle(self) -> str:
         """Why the kernel cannot confine code here, or "" if it can."""

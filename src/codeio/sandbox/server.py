@@ -10,6 +10,7 @@ import ctypes
 import json
 import marshal
 import os
+import random
 import select
 import signal
 import struct
@@ -23,6 +24,7 @@ from typing import Any, NamedTuple
 from codeio.config.sandbox import SandboxSettings
 from codeio.errors import CodeIOError
 from codeio.sandbox import interpreter
+from codeio.sandbox.placement import Placement
 from codeio.sandbox.preload import COMMON
 
 _START = """\
@@ -56,6 +58,7 @@ class Server:
     ) -> None:
         self._output_mb = settings.output_mb
         self._child = 0
+        self._tokens = random.Random()  # No call can keep a token, so none can guess from them.
         requests, self._requests = os.pipe()
         lifeline, self._lifeline = os.pipe()
         self._reports, reports = os.pipe()
@@ -85,6 +88,7 @@ class Server:
             raise CodeIOError(f"sandbox.python: {python} cannot be started: {error}") from error
         finally:
             _close(*theirs, output)
+        self._placement = Placement(self._process.pid)
         os.set_blocking(self._output, False)
         self._ended, self._poll = select.poll(), select.poll()
         self._ended.register(self._reports, select.POLLIN)
@@ -110,6 +114,7 @@ class Server:
                     hello = json.loads(self._read_report(size))
                     self._next_child()
                     return hello
+                said += self._drain()  # It may have failed after its greeting.
                 break
         silent = f"it said nothing (status {self._process.poll()})"
         cause = (said.decode(errors="replace").strip().splitlines() or [silent])[-1]
@@ -119,17 +124,12 @@ class Server:
         self, code: str | bytes, entry_point: str | None, arguments: Any, timeout: float
     ) -> Reply:
         """Have one fork call the entry point or, if there is none, compile the code."""
-        token = os.urandom(16).hex()
+        token = self._tokens.randbytes(16).hex()
         request = marshal.dumps((token, code, entry_point, arguments), 2)
-        data = len(request).to_bytes(4, "little") + request
-        try:
-            while data:
-                data = data[os.write(self._requests, data) :]
-        except BrokenPipeError:
-            raise ServerLost from None
+        self._placement.gather(self._child)
+        self._send(len(request).to_bytes(4, "little") + request)
         output = bytearray()
-        stopped = self._follow(output, timeout)
-        if stopped:
+        if stopped := self._follow(output, timeout):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self._child, signal.SIGKILL)
         status = self._next_child()
@@ -146,12 +146,20 @@ class Server:
             return Reply("error", "", f"The interpreter was ended by {name}")
         return Reply("error", "", f"The code exited with status {os.WEXITSTATUS(status)}")
 
+    def _send(self, data: bytes) -> None:
+        try:
+            while data:
+                data = data[os.write(self._requests, data) :]
+        except BrokenPipeError:
+            raise ServerLost from None
+
     def _follow(self, output: bytearray, timeout: float) -> Reply | None:
         """Collect output until the fork ends, or say why it must be stopped."""
         started = time.monotonic()
         deadline = started + timeout
         if self._ended.poll(_QUICK_MS):  # Most do at once. Waking for their output costs a switch.
             return None
+        self._placement.release(self._child)
         while True:
             ready = dict(self._poll.poll(max(0.0, deadline - time.monotonic()) * 1000))
             if self._reports in ready:

@@ -22,6 +22,7 @@ def f(items):
     counts = collections.Counter(Node(item).value for item in items)
     return json.loads(json.dumps([sorted(counts), math.pi]))
 """
+_POOL = 2**14  # Python's allocator keeps small objects of one size together, in this many bytes.
 _kept: list[object] = []
 
 
@@ -43,6 +44,7 @@ def settle(hash_seed: int) -> None:
 
     random.seed(hash_seed)
     gc.collect()
+    _fill_gaps()
     if hash_seed:
         # Objects with no hash of their own are hashed by address, so sets of them need this.
         blocks: list[object] = [object() for _ in range(64)]
@@ -53,3 +55,17 @@ def settle(hash_seed: int) -> None:
         _kept.append(blocks)
     gc.freeze()  # A collection in a fork would otherwise copy every page.
     watch.used.clear()
+
+
+def _fill_gaps() -> None:
+    """Take up the free blocks that lie scattered about, so that a call's objects share pages."""
+    for size in range(32, 513, 16):
+        pool = filled = 0
+        for number in range(20_000):
+            block = 2**40 + number if size == 32 else bytes(size - sys.getsizeof(b""))
+            _kept.append(block)
+            if id(block) // _POOL != pool:
+                if filled >= _POOL * 3 // 4:  # That pool was nearly empty, so no gaps are left.
+                    break
+                pool, filled = id(block) // _POOL, 0
+            filled += size
