@@ -50,6 +50,13 @@ def test_any_value_is_found_in_either_spelling(value, spell):
 
 
 @seeded
+@given(values(st.floats()), st.booleans())
+def test_json_reads_alike_after_something_that_is_not_json(value, escaped):
+    answer = json.dumps({"output": value}, ensure_ascii=escaped)
+    assert repr(find_answer(answer, "output")) == repr(find_answer('{"a": b} ' + answer, "output"))
+
+
+@seeded
 @given(texts, texts)
 def test_no_noise_hides_an_answer_after_the_thinking(noise, more):
     assert find_answer(f'{noise}{more}\n</think>{{"output": 1}}', "output") == {"output": 1}

@@ -199,3 +199,20 @@ def test_a_warm_process_that_dies_as_it_starts_is_started_again(tmp_path):
     with Sandbox(SandboxSettings(python=str(python))) as box:
         assert box.call(Program("def f(): return 7", "f", trusted=True), "{}").value == "7"
     assert (tmp_path / "python.tried").exists()
+
+
+def test_a_failure_after_the_greeting_is_named(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    (packages,) = tmp_path.glob("env/lib/*/site-packages")
+    fail = "gc.freeze = lambda: (time.sleep(0.2), sys.exit('no room to settle'))"
+    (packages / "fail.pth").write_text(f"import gc, sys, time; exec({fail!r}, dict(locals()))")
+    with pytest.raises(CodeIOError, match="no room to settle"):
+        Sandbox(SandboxSettings(python="env/bin/python"), root=tmp_path).obstacle()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process be placed")
+def test_a_long_call_may_use_every_core_and_the_caller_always_may(box):
+    allowed = os.sched_getaffinity(0)
+    top = f"import os, time\nwhile os.sched_getaffinity(0) != {allowed}: time.sleep(0.01)"
+    assert run(box, "1", top).status == "ok"
+    assert os.sched_getaffinity(0) == allowed

@@ -60,12 +60,12 @@ def settle(hash_seed: int) -> None:
 def _fill_gaps() -> None:
     """Take up the free blocks that lie scattered about, so that a call's objects share pages."""
     for size in range(32, 513, 16):
-        pool = filled = 0
+        pool, blocks = 0, []
         for number in range(20_000):
             block = 2**40 + number if size == 32 else bytes(size - sys.getsizeof(b""))
-            _kept.append(block)
             if id(block) // _POOL != pool:
-                if filled >= _POOL * 3 // 4:  # That pool was nearly empty, so no gaps are left.
-                    break
-                pool, filled = id(block) // _POOL, 0
-            filled += size
+                _kept.extend(blocks)
+                pool, blocks = id(block) // _POOL, []
+            blocks.append(block)
+            if len(blocks) * size >= _POOL * 3 // 4:  # This pool was no gap, so it is given back.
+                break
