@@ -70,7 +70,7 @@ def measure(rows, pairs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("source", type=Path)
-    parser.add_argument("--pairs", type=int, default=235, help="most pairs for one function")
+    parser.add_argument("--pairs", type=int, default=180, help="most pairs for one function")
     arguments = parser.parse_args()
     functions = [
         row

@@ -60,7 +60,8 @@ def settle(hash_seed: int) -> None:
 def _fill_gaps() -> None:
     """Take up the free blocks that lie scattered about, so that a call's objects share pages."""
     for size in range(32, 513, 16):
-        pool, blocks = 0, []
+        pool = 0
+        blocks: list[object] = []
         for number in range(20_000):
             block = 2**40 + number if size == 32 else bytes(size - sys.getsizeof(b""))
             if id(block) // _POOL != pool:
