@@ -3,16 +3,19 @@
     python benchmarks/scale.py PATH/TO/reasoning_gym/data/codeio.jsonl.gz
 
 It takes the short functions that import no large library, with two hash seeds and short calls,
-which keeps it under an hour on two cores. The small run has every tenth of them.
+which keeps it to half an hour on two cores. The small run has a random choice of them: as many as
+gave a tenth of the large run's samples.
 """
 
 import argparse
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,6 +23,7 @@ import psutil
 
 from codeio import Project, textfiles
 from codeio.console import table
+from codeio.records import Sample
 from codeio.sandbox.preload import modules_for
 
 LONGEST_CODE = 1000
@@ -36,6 +40,7 @@ def memory_of(process):
 
 
 def measure(rows, pairs):
+    """The run's figures, and how many samples each `FILE:LINE` gave."""
     params = {
         "ingest": {"sources": ["functions.jsonl"]},
         "run": {"shards": 16},
@@ -62,22 +67,32 @@ def measure(rows, pairs):
         if run.returncode:
             sys.exit(run.returncode)
         wall, cpu = time.monotonic() - started, sum(os.times()[2:4]) - cpu
-        figures = project.result("assemble").counts.kept, wall, cpu, peak / 1e6
-    print(f"{len(rows):,} functions: {figures}", file=sys.stderr)
-    return figures
+        samples = Counter(s.origin.path for s in project.result("assemble").read(Sample))
+    figures = len(rows), samples.total(), wall, cpu, peak / 1e6
+    print(figures, file=sys.stderr)
+    return figures, samples
+
+
+def tenth_of(rows, samples):
+    wanted = samples.total() / 10
+    for line, row in random.Random(0).sample(list(enumerate(rows, 1)), len(rows)):
+        if (wanted := wanted - samples[f"functions.jsonl:{line}"]) < 0:
+            return
+        yield row
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("source", type=Path)
-    parser.add_argument("--pairs", type=int, default=180, help="most pairs for one function")
+    parser.add_argument("--pairs", type=int, default=200, help="most pairs for one function")
     arguments = parser.parse_args()
     functions = [
         row
         for _, row in textfiles.json_rows(arguments.source)
         if len(row["code_sample"]) < LONGEST_CODE and not modules_for(row["code_sample"])
     ]
-    small, large = (measure(functions[::step], arguments.pairs) for step in (10, 1))
+    large, samples = measure(functions, arguments.pairs)
+    small, _ = measure(list(tenth_of(functions, samples)), arguments.pairs)
     rows = [
         [name, *(f"{value:,.{digits}f}" for value in values)]
         for name, values, digits in [
@@ -86,7 +101,7 @@ def main():
             ("ratio", [b / a for a, b in zip(small, large, strict=True)], 2),
         ]
     ]
-    print(table(["Run", "Samples", "Seconds", "CPU seconds", "Peak memory, MB"], rows))
+    print(table(["Run", "Functions", "Samples", "Seconds", "CPU seconds", "Peak MB"], rows))
 
 
 if __name__ == "__main__":
