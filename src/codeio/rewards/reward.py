@@ -169,6 +169,11 @@ def row(question: Question, prompt: str) -> dict[str, Any]:
         return text.encode(errors="backslashreplace").decode()
 
     return {
+        "id": question.id,
+        "function_id": question.function.id,
+        "kind": question.function.origin.kind,
+        "level": question.function.origin.level,
+        "difficulty": question.pair.difficulty,
         "prompt": [{"role": "user", "content": storable(prompt)}],
         "code": storable(question.function.graded_code),
         "entry_point": question.function.entry_point,
