@@ -5,6 +5,7 @@ from codeio.execution.grading.compare import same
 from codeio.execution.grading.grader import GRADER_VERSION, Grade, form_feedback, grade
 from codeio.execution.grading.markup import without_markup
 from codeio.execution.grading.pairs import over_limit, reproduce
+from codeio.execution.grading.signatures import input_types
 
 __all__ = [
     "GRADER_VERSION",
@@ -12,6 +13,7 @@ __all__ = [
     "find_answer",
     "form_feedback",
     "grade",
+    "input_types",
     "over_limit",
     "reproduce",
     "same",

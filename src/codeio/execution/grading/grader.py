@@ -11,6 +11,7 @@ from codeio.execution.grading.compare import same, same_json
 from codeio.execution.grading.literals import parse
 from codeio.execution.grading.markup import without_escapes
 from codeio.execution.grading.sentences import stated_input, stated_output
+from codeio.execution.grading.signatures import refusal
 from codeio.execution.sandbox import Program, Sandbox
 
 # Raise it whenever a response would get another verdict or other feedback. Feedback is part of
@@ -36,11 +37,15 @@ def grade(
     true_output: str,
     response: str,
     cut_off: bool = False,
+    types: str | None = None,
 ) -> Grade:
     """Compare a predicted output with the true one, or run a predicted input to see what it gives.
 
     The pair's own input plays no part: any input that gives the output is right. A response that
     was `cut_off` has no last sentence, so only an object can be its answer.
+
+    With `types`, from `input_types`, an input must also have those types or the ones that the code
+    declares, and be within the limits on pairs. An empty text stands for types that are not known.
     """
     found = find_answer(response, direction)
     in_form = found is not None
@@ -55,7 +60,7 @@ def grade(
     def judged(value: Any) -> Grade:
         if direction == "output":
             return _compared(true_output, value)
-        return _input_grade(box, program, true_output, value)
+        return _input_grade(box, program, true_output, value, types)
 
     result = judged(found[direction])
     if result.verdict != "correct" and "\\" in response:
@@ -81,25 +86,31 @@ def _compared(true_output: str, value: Any) -> Grade:
     return Grade("wrong", "The predicted output is not correct.", answer)
 
 
-def _input_grade(box: Sandbox, program: Program, true_output: str, value: Any) -> Grade:
+def _input_grade(
+    box: Sandbox, program: Program, true_output: str, value: Any, types: str | None
+) -> Grade:
     """Run an object of arguments, or the bare value of a function's only parameter."""
     result = None
     if isinstance(value, dict):
         arguments = {without_escapes(k) if isinstance(k, str) else k: v for k, v in value.items()}
-        result = _run(box, program, true_output, arguments)
+        result = _run(box, program, true_output, arguments, types)
         if result.verdict != "error":
             return result
     names = _parameters(program)
     if len(names) != 1 or (result and list(arguments) == names):
         return result or Grade("error", form_feedback("input")[1], _json(value), in_form=False)
-    bare = replace(_run(box, program, true_output, {names[0]: value}), in_form=False)
+    bare = replace(_run(box, program, true_output, {names[0]: value}, types), in_form=False)
     # An object that is not right as the value is likelier a misnamed argument, and is told so.
     return result if result and bare.verdict != "correct" else bare
 
 
-def _run(box: Sandbox, program: Program, true_output: str, arguments: dict[Any, Any]) -> Grade:
+def _run(
+    box: Sandbox, program: Program, true_output: str, arguments: dict[Any, Any], types: str | None
+) -> Grade:
     if (answer := _json(arguments)) is None:
         return Grade("error", form_feedback("input")[1], None)
+    if types is not None and (why := refusal(program, types, codec.decode(answer))):
+        return Grade("error", f"The predicted input is not allowed: {why}.", answer)
     outcome = box.call(program, answer)
     if outcome.status == "timeout":
         return Grade("timeout", "The code did not finish in time on the predicted input.", answer)

@@ -1,0 +1,140 @@
+"""Chooses questions so that no trick solves more than a small share of those in one direction."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from codeio.core import codec
+from codeio.core.ids import make_id
+from codeio.core.records import DIRECTIONS, Direction, Function, Question
+from codeio.core.results import Counts
+from codeio.execution.grading import over_limit
+from codeio.execution.sandbox import Sandbox
+from codeio.execution.tricks.trials import solving
+
+SOLVED = "a trick solves it"
+TOO_LARGE = "its input is over the limits"
+
+# Well under 5%, since a policy may use another trick for each type of answer.
+_SHARE = 0.01
+_LAST_CHANCE_SHARES = (0.02, 0.04)  # For a function that would otherwise have no question.
+_FEWEST = 20  # Among fewer questions, even one is over 5%.
+_BLOCK = 512  # Functions that are held at once.
+
+
+class _Quota:
+    """How many questions are kept in one direction, and how many of them each trick solves."""
+
+    def __init__(self) -> None:
+        self.kept, self._solved = 0, Counter[str]()
+
+    def take(self, tricks: Sequence[str], share: float) -> bool:
+        most = max(share * (self.kept + 1), self.kept + 1 >= _FEWEST)
+        if any(self._solved[trick] + 1 > most for trick in tricks):
+            return False
+        self.kept += 1
+        self._solved.update(tricks)
+        return True
+
+
+class _Candidates:
+    """A function's questions. Tricks are tried on a direction when it is first wanted."""
+
+    def __init__(self, box: Sandbox, function: Function, seed: int) -> None:
+        self._box, self._function, self._seed = box, function, seed
+        self._left: dict[Direction, list[tuple[Question, list[str]]]] = {}
+        self.taken: list[Question] = []
+        self.too_large = 0
+
+    def take(self, direction: Direction, quota: _Quota, share: float) -> bool:
+        if direction not in self._left:
+            self._left[direction] = self._tried(direction)
+        left = self._left[direction]
+        for place, (question, tricks) in enumerate(left):
+            if quota.take(tricks, share):
+                self.taken.append(question)
+                del left[place]
+                return True
+        return False
+
+    @property
+    def solved(self) -> int:
+        """How many of those tried, and not taken, a trick solves."""
+        return sum(bool(tricks) for left in self._left.values() for _, tricks in left)
+
+    def _tried(self, direction: Direction) -> list[tuple[Question, list[str]]]:
+        pairs = sorted(self._function.pairs, key=lambda pair: make_id(self._seed, pair.id))
+        if direction == "input":  # From the other end, so that few pairs are asked both ways.
+            pairs = [pair for pair in pairs[::-1] if not over_limit(codec.decode(pair.input))]
+            self.too_large = len(self._function.pairs) - len(pairs)
+        questions = [Question(self._function, pair, direction) for pair in pairs]
+        return list(zip(questions, solving(self._box, questions), strict=True))
+
+
+def needing_code(
+    box: Sandbox,
+    functions: Iterable[Function],
+    directions: Sequence[Direction] = DIRECTIONS,
+    counts: Counts | None = None,
+) -> Iterator[Question]:
+    """Stream the functions' questions in their order, less most of those that a trick solves.
+
+    The shares hold within each split, kind of code and level. What is left out goes to `counts`.
+    """
+    quotas = defaultdict[object, dict[Direction, _Quota]](lambda: {d: _Quota() for d in directions})
+    stream = iter(functions)
+    while block := list(itertools.islice(stream, _BLOCK)):
+        every = [_Candidates(box, function, 0) for function in block]
+        groups = defaultdict[object, list[_Candidates]](list)
+        for function, candidates in zip(block, every, strict=True):
+            groups[function.split, function.origin.kind, function.origin.level].append(candidates)
+        for key, group in groups.items():
+            _take(group, quotas[key], None)
+        _count(every, counts)
+        for function, candidates in zip(block, every, strict=True):
+            taken = {(question.pair, question.direction) for question in candidates.taken}
+            yield from (q for q in function.questions() if (q.pair, q.direction) in taken)
+
+
+def spread(
+    box: Sandbox,
+    functions: Iterable[Function],
+    size: int | None,
+    seed: int,
+    directions: Sequence[Direction] = DIRECTIONS,
+    counts: Counts | None = None,
+) -> list[Question]:
+    """Choose up to `size` questions that need the code, evenly over functions and directions."""
+    ordered = sorted(functions, key=lambda function: make_id(seed, function.id))
+    every = [_Candidates(box, function, seed) for function in ordered]
+    chosen = _take(every, {direction: _Quota() for direction in directions}, size)
+    _count(every, counts)
+    return chosen
+
+
+def _take(
+    every: Sequence[_Candidates], quotas: dict[Direction, _Quota], size: int | None
+) -> list[Question]:
+    """Take a question from each function in turn, until there are `size` or none fits a quota."""
+    chosen: list[Question] = []
+    before = None
+    while before != len(chosen):
+        before = len(chosen)
+        for share, candidates in itertools.product((_SHARE, *_LAST_CHANCE_SHARES), every):
+            if len(chosen) == size:
+                return chosen
+            if share != _SHARE and candidates.taken:
+                continue
+            for direction, quota in sorted(quotas.items(), key=lambda both: both[1].kept):
+                has_room = size is None or quota.kept * len(quotas) < size
+                if has_room and candidates.take(direction, quota, share):
+                    chosen.append(candidates.taken[-1])
+                    break
+    return chosen
+
+
+def _count(every: Sequence[_Candidates], counts: Counts | None) -> None:
+    solved, too_large = sum(c.solved for c in every), sum(c.too_large for c in every)
+    for reason, number in ((SOLVED, solved), (TOO_LARGE, too_large)):
+        if counts is not None and number:
+            counts.drop("question", reason, number)
