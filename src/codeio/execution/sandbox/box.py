@@ -6,6 +6,7 @@ import os
 import queue
 import re
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -26,12 +27,20 @@ _Kind = tuple[int, frozenset[str]]  # A hash seed, and the modules that are load
 
 
 class Sandbox:
-    """Runs foreign code, up to `workers` calls at a time, for any number of threads."""
+    """Runs foreign code, up to `workers` calls at a time, for any number of threads.
+
+    Each call gets a fresh fork, unless `may_share` says yes to its code. Then it may get that of an
+    earlier call of the same code, whose module is made anew.
+    """
 
     def __init__(
-        self, settings: SandboxSettings, workers: int = 1, root: Path | None = None
+        self,
+        settings: SandboxSettings,
+        workers: int = 1,
+        root: Path | None = None,
+        may_share: Callable[[str], bool] = lambda code: False,
     ) -> None:
-        self.settings = settings
+        self.settings, self._may_share = settings, may_share
         self._python = interpreter.locate(settings, root)
         self._slots: queue.SimpleQueue[None] = queue.SimpleQueue()  # Quicker than a semaphore.
         for _ in range(workers):
@@ -48,7 +57,7 @@ class Sandbox:
     def call(
         self, program: Program, arguments: str, hash_seed: int = 0, timeout: float | None = None
     ) -> Outcome:
-        """Call the entry point in a fresh fork, with this JSON object as its keyword arguments."""
+        """Call the entry point, with this JSON object as its keyword arguments."""
         values = codec.decode(arguments)
         if not isinstance(values, dict):
             return Outcome("error", detail="TypeError: the input is not an object of arguments")
@@ -60,9 +69,9 @@ class Sandbox:
             code = self._compile(program.code, program.trusted)
             if isinstance(code, RawOutcome):
                 return _outcome(code)
-            kind = (hash_seed, modules)
+            kind, shares = (hash_seed, modules), self._may_share(program.code)
             return _outcome(
-                self._ask(kind, program.trusted, code, program.entry_point, values, timeout)
+                self._ask(kind, program.trusted, code, program.entry_point, values, timeout, shares)
             )
         finally:
             self._slots.put(None)
@@ -108,13 +117,15 @@ class Sandbox:
         entry_point: str | None,
         arguments: object,
         timeout: float | None,
+        shares: bool = False,
     ) -> RawOutcome:
+        timeout = timeout or self.settings.timeout
         for _ in range(3):  # A process that was killed from outside is not the call's fault.
-            server = self._take(kind)
+            server = self._take(kind, code if shares else None)
             try:
                 if server.obstacle:
                     self._admit(server.obstacle, trusted)
-                reply = server.ask(code, entry_point, arguments, timeout or self.settings.timeout)
+                reply = server.ask(code, entry_point, arguments, timeout, shares)
             except ServerLost:
                 self._discard(server)
                 continue
@@ -138,15 +149,15 @@ class Sandbox:
         with self._lock:
             _warn(obstacle)
 
-    def _take(self, kind: _Kind) -> Server:
+    def _take(self, kind: _Kind, held: str | bytes | None = None) -> Server:
         with self._lock:
             if self._closed:
                 raise RuntimeError("The sandbox is closed.")
-            for server in reversed(self._idle):
-                if self._idle[server] == kind:
-                    del self._idle[server]
-                    self._busy.add(server)
-                    return server
+            if fitting := [server for server in reversed(self._idle) if self._idle[server] == kind]:
+                server = next((each for each in fitting if each.holds == held), fitting[0])
+                del self._idle[server]
+                self._busy.add(server)
+                return server
             surplus = self._surplus(kind[1])
         for server in surplus:
             server.close()

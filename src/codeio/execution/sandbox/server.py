@@ -3,6 +3,8 @@
 There are four pipes. A waiting fork reads one *request*. What it prints and its reply come on
 *output*. When it has ended, the warm process says so on *reports*, and names the next fork. Nothing
 is ever written to the *lifeline*: when it closes, the warm process and its fork are killed.
+
+A fork that is asked to stay reads further requests, all for the same code, until an empty one.
 """
 
 import contextlib
@@ -43,6 +45,7 @@ main()
 _REPORT = struct.Struct("ii")
 _CHUNK = 16 * os.sysconf("SC_PAGE_SIZE")
 _QUICK_MS = 20
+_MOST_SHARED = 256  # Calls in one fork.
 _START_SECONDS = 300
 _WORST_LOAD = 30  # A call ends after this many times its limit, however busy the machine is.
 _NO_RANDOM_ADDRESSES = 0x40000
@@ -64,6 +67,8 @@ class Server:
     ) -> None:
         self._output_mb = settings.output_mb
         self._child = 0
+        self.holds: str | bytes | None = None  # The code that its fork has run, and stays for.
+        self._shared = 0
         self._tokens = random.Random()  # No call can keep a token, so none can guess from them.
         requests, self._requests = os.pipe()
         lifeline, self._lifeline = os.pipe()
@@ -127,25 +132,41 @@ class Server:
         raise CodeIOError(f"sandbox.python: the sandbox did not start under {python}: {cause}")
 
     def ask(
-        self, code: str | bytes, entry_point: str | None, arguments: Any, timeout: float
+        self,
+        code: str | bytes,
+        entry_point: str | None,
+        arguments: Any,
+        timeout: float,
+        shares: bool,
     ) -> RawOutcome:
-        """Have one fork call the entry point or, if there is none, compile the code."""
-        token = self._tokens.randbytes(16).hex()
-        request = marshal.dumps((token, code, entry_point, arguments), 2)
+        """Have a fork call the entry point or, if there is none, compile the code.
+
+        If it `shares`, the fork may be that of the call before, which had the same code.
+        """
+        if self.holds is not None and (
+            not shares or code != self.holds or self._shared >= _MOST_SHARED
+        ):
+            self._send(bytes(4))
+            if os.WIFSIGNALED(self._next_child()):  # While it waited, so another took the request.
+                raise ServerLost
+        token = self._tokens.randbytes(16).hex().encode()
+        request = marshal.dumps((token.decode(), code, entry_point, arguments), 2) + bytes([shares])
         self._placement.gather(self._child)
         self._send(len(request).to_bytes(4, "little") + request)
         output = bytearray()
-        if stopped := self._follow(output, timeout):
+        if stopped := self._follow(output, timeout, token if shares else None):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self._child, signal.SIGKILL)
+        elif shares and (reply := _reply(output, token)):
+            self.holds = code
+            self._shared += 1
+            return reply
         status = self._next_child()
         output += self._drain()
         if stopped := stopped or self._too_much(output):
             return stopped
-        parts = output.split(token.encode())
-        if status == 0 and len(parts) == 3:
-            with contextlib.suppress(UnicodeError, TypeError):
-                return RawOutcome(*parts[1].decode(errors="surrogatepass").split("\n", 2))
+        if status == 0 and (reply := _reply(output, token)):
+            return reply
         if os.WIFSIGNALED(status):
             if (number := os.WTERMSIG(status)) in (signal.SIGKILL, signal.SIGTERM):
                 raise ServerLost  # By the system, which was short of memory, say.
@@ -160,13 +181,19 @@ class Server:
         except BrokenPipeError:
             raise ServerLost from None
 
-    def _follow(self, output: bytearray, timeout: float) -> RawOutcome | None:
-        """Collect output until the fork ends, or say why it must be stopped."""
+    def _follow(self, output: bytearray, timeout: float, end: bytes | None) -> RawOutcome | None:
+        """Collect output until the fork ends or has written `end` twice, or say why to stop it."""
         started = time.monotonic()
         deadline = started + timeout
-        if self._ended.poll(_QUICK_MS):  # Most do at once. Waking for their output costs a switch.
-            return None
+        if end is None:
+            if self._ended.poll(_QUICK_MS):  # Most do at once. Waking for output costs a switch.
+                return None
+        elif self._poll.poll(_QUICK_MS):
+            output += self._drain()
+            if _reply(output, end):
+                return None
         self._placement.release(self._child)
+        ran_before, waited_before = _schedule(self._child) if self._shared else (0, 0)
         while True:
             ready = dict(self._poll.poll(max(0.0, deadline - time.monotonic()) * 1000))
             if self._reports in ready:
@@ -175,9 +202,11 @@ class Server:
                 output += self._drain()
                 if stopped := self._too_much(output):
                     return stopped
+                if end and output.endswith(end) and _reply(output, end):
+                    return None
             if (now := time.monotonic()) >= deadline:
                 ran, waited = _schedule(self._child)
-                left = timeout - max(ran, now - started - waited)
+                left = timeout - max(ran - ran_before, now - started - waited + waited_before)
                 if left <= 0 or now - started > _WORST_LOAD * timeout:
                     return RawOutcome("timeout", "", f"No result within {timeout:g} s")
                 deadline = now + max(left, 0.01)
@@ -207,7 +236,7 @@ class Server:
         status, child = _REPORT.unpack(self._read_report(_REPORT.size))
         if child <= 0:
             raise ServerLost
-        self._child = child
+        self._child, self.holds, self._shared = child, None, 0
         return int(status)
 
     def kill(self) -> None:
@@ -225,6 +254,13 @@ class Server:
             self.kill()
             self._process.wait()
         _close(self._lifeline)
+
+
+def _reply(output: bytearray, token: bytes) -> RawOutcome | None:
+    if len(parts := output.split(token)) == 3:
+        with contextlib.suppress(UnicodeError, TypeError):
+            return RawOutcome(*parts[1].decode(errors="surrogatepass").split("\n", 2))
+    return None
 
 
 def _close(*descriptors: int) -> None:

@@ -1,7 +1,8 @@
-"""What a fork does with its one request."""
+"""What a fork does with a request."""
 
 from __future__ import annotations
 
+import gc
 import json
 import sys
 from marshal import dumps, loads
@@ -28,15 +29,21 @@ _encode = _encoder.c_make_encoder(
 )
 _allow_digits = getattr(sys, "set_int_max_str_digits", lambda _: None)
 _module = sys.modules["program"] = ModuleType("program")
+_blank = dict(vars(_module))
 
 
-def answer(request: bytes, output: int) -> None:
+def answer(request: bytes, output: int, stays: bool) -> None:
     """Compile some source, or call a function in it, and write what came of that."""
     token, code, entry_point, arguments = loads(request)
     try:
         kind, text = _compile(code) if entry_point is None else _call(code, entry_point, arguments)
     except BaseException as error:
         kind, text = "error", f"{type(error).__name__}: {_message(error)}".removesuffix(": ")
+    if stays:  # What the call made must not count against the next one's memory or time.
+        del arguments
+        vars(_module).clear()
+        vars(_module).update(_blank)
+        gc.collect()
     # The token sets the reply apart from whatever the code printed.
     reply = f"{token}{kind}\n{used[0] if used else ''}\n{text}{token}"
     data = reply.encode("utf-8", "surrogatepass")

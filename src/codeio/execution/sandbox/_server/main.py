@@ -118,10 +118,14 @@ def _serve(
     try:
         close(reports)
         close(lifeline)
-        if forbid_forks() == 0 and (request := _receive(requests)):
-            close(requests)
-            call.answer(request, output)
-            _exit(0)
+        if forbid_forks() == 0:
+            while request := _receive(requests):
+                stays = request[-1] == 1  # For another call. marshal ignores this last byte.
+                if not stays:
+                    close(requests)
+                call.answer(request, output, stays)
+                if not stays:
+                    _exit(0)
     finally:
         _exit(1)
 

@@ -28,14 +28,10 @@ _kept: list[object] = []
 
 def rehearse() -> None:
     """Fill the caches that every call would otherwise fill again, and leave no name behind."""
-    names = vars(sys.modules["program"])
-    blank = dict(names)
     code = marshal.dumps(compile(_REHEARSAL, watch.PROGRAM, "exec", dont_inherit=True))
     with open(os.devnull, "wb") as nowhere:
-        for _ in range(10):
-            call.answer(marshal.dumps(("", code, "f", {"items": [1]})), nowhere.fileno())
-    names.clear()
-    names.update(blank)
+        for stays in [False] * 9 + [True]:
+            call.answer(marshal.dumps(("", code, "f", {"items": [1]})), nowhere.fileno(), stays)
 
 
 def settle(hash_seed: int) -> None:
