@@ -4,9 +4,11 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 PIP := $(BIN)/python -m pip install --quiet --quiet --disable-pip-version-check -c requirements.lock
 UV := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c requirements.lock
 OWN_INDEX := $(BIN)/python -m pip config list | grep -E 'index-url|find-links' >/dev/null
+LIGHT := .venv/light/bin
+EXTRAS := --quiet -c light/requirements.lock './light[reasoning-gym,verifiers]' pytest
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: run study test test-slow test-all check setup generated lock
+.PHONY: run study test test-slow test-extras test-all check setup generated lock
 
 run: setup
 	@$(BIN)/python -m flows $(ARGS)
@@ -20,7 +22,13 @@ test: setup
 test-slow: setup
 	$(PYTEST) -m slow $(ARGS)
 
-test-all: test test-slow
+# The light install with its extras, in an environment of its own.
+test-extras: setup
+	@test -x $(LIGHT)/python || $(PYTHON) -m venv --without-pip .venv/light
+	@$(BIN)/uv pip install --python $(LIGHT)/python $(EXTRAS) || $(BIN)/python -m pip --python $(LIGHT)/python install $(EXTRAS)
+	$(LIGHT)/pytest --noconftest -m extras tests/environments/test_extras.py $(ARGS)
+
+test-all: test test-slow test-extras
 
 check: setup
 	$(BIN)/ruff check .
@@ -48,3 +56,4 @@ generated: setup
 
 lock: setup
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate --quiet -o requirements.lock
+	$(BIN)/uv pip compile light/pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate --quiet -o light/requirements.lock

@@ -3,7 +3,8 @@
     python benchmarks/sandbox.py FUNCTIONS.jsonl
 
 Each check grades a response that predicts one of the file's own inputs. Every way runs on all
-cores, and is charged the CPU time of this process and of everything that it starts.
+cores, and is charged the CPU time of this process and of everything that it starts. A reward is
+such a check in which the inputs of a pure function share a fork.
 
 A few functions compute for long or load a large library, and no sandbox can change that. So the
 comparison is made twice: on all functions, and on the light ones alone.
@@ -25,11 +26,14 @@ from typing import NamedTuple
 
 import codeio.execution.sandbox
 from codeio.config.sandbox import SandboxSettings
-from codeio.core import codec, environment, textfiles
+from codeio.core import codec, environment
 from codeio.core.console import note, table
-from codeio.execution.grading import grade
+from codeio.environments.stored import functions_in
+from codeio.execution.grading import grade, input_types
 from codeio.execution.sandbox import Program, Sandbox
 from codeio.execution.sandbox.preload import COMMON, LIBRARIES, modules_for
+from codeio.rewards import reward
+from codeio.rewards.purity import is_pure
 
 NEW_INTERPRETER = """
 import json, sys
@@ -53,6 +57,7 @@ def seconds(code, entry_point, arguments):
     return time.process_time() - started
 """
 LIGHT_SECONDS = 0.005
+BATCH = 512
 BARE_FORKS = """
 import os, sys
 for name in sys.argv[2:]:
@@ -68,6 +73,7 @@ class Check(NamedTuple):
     program: Program
     input: str
     output: str
+    types: str
 
 
 class Cost(NamedTuple):
@@ -78,11 +84,10 @@ class Cost(NamedTuple):
 
 def read_checks(path: Path) -> list[Check]:
     return [
-        Check(
-            Program(row["refcode"], row["funcname"]), *map(codec.encode, (p["input"], p["output"]))
-        )
-        for _, row in textfiles.json_rows(path)
-        for p in row["ios"]
+        Check(Program.of(function), pair.input, pair.output, types)
+        for function in functions_in(path)
+        for types in [input_types(function)]
+        for pair in function.pairs
     ]
 
 
@@ -103,6 +108,20 @@ def in_sandbox(checks: list[Check], cores: int) -> None:
     groups = [list(group) for _, group in itertools.groupby(checks, lambda check: check.program)]
     with Sandbox(SandboxSettings(), cores) as box, ThreadPoolExecutor(cores) as pool:
         note(f"Verdicts: {dict(Counter(itertools.chain(*pool.map(run, groups))))}")
+
+
+def as_rewards(checks: list[Check]) -> None:
+    """Batches, as a trainer hands them over. A function's inputs stand for a group of replies."""
+    paid = 0.0
+    with reward.open_box(SandboxSettings()) as box:
+        for start in range(0, len(checks), BATCH):
+            batch = checks[start : start + BATCH]
+            programs, _, outputs, types = zip(*batch, strict=True)
+            replies = [f'So {{"input": {check.input}}}' for check in batch]
+            paid += sum(
+                reward.graded(box, programs, ["input"] * len(batch), outputs, replies, types)
+            )
+    note(f"Rewards: {paid:.0f} of {len(checks)}")
 
 
 def in_new_interpreters(checks: list[Check], cores: int) -> None:
@@ -139,7 +158,7 @@ def light(checks: list[Check]) -> list[Check]:
     large = set(LIBRARIES) - {"numpy"}
     heavy = set()
     with Sandbox(SandboxSettings()) as box:
-        for program, given, _ in checks:
+        for program, given, *_ in checks:
             if any(name.partition(".")[0] in large for name in modules_for(program.code)):
                 heavy.add(program)
             if program not in heavy:
@@ -153,7 +172,8 @@ def light(checks: list[Check]) -> list[Check]:
 
 def compare(label: str, checks: list[Check], times: int, sampled: int, rounds: int) -> None:
     cores = environment.cores()
-    label = f"{len({check.program for check in checks})} functions ({label}), {cores} cores"
+    codes = {check.program.code for check in checks}
+    label = f"{len(codes)} functions ({label}), {sum(map(is_pure, codes))} pure, {cores} cores"
     checks = list(itertools.islice(itertools.cycle(checks), times))
     draw = random.Random(0)
     measured: list[tuple[Cost, ...]] = []
@@ -163,13 +183,15 @@ def compare(label: str, checks: list[Check], times: int, sampled: int, rounds: i
             (
                 measure(times, empty_forks, times, cores),
                 measure(times, in_sandbox, checks, cores),
+                measure(times, as_rewards, checks),
                 measure(times, empty_forks, times, cores, *COMMON),
                 measure(len(sample), in_new_interpreters, sample, cores),
             )
         )
-    bare, ours, warm, new = (mean_of(costs) for costs in zip(*measured, strict=True))
+    bare, ours, shared, warm, new = (mean_of(costs) for costs in zip(*measured, strict=True))
     costs = {
-        "sandbox, with start-up": ours,
+        "reward, with start-up": shared,
+        "a fork for each, with start-up": ours,
         "new interpreter with numpy": new,
         "empty fork, common modules loaded": warm,
         "empty fork, nothing loaded": bare,
@@ -178,8 +200,8 @@ def compare(label: str, checks: list[Check], times: int, sampled: int, rounds: i
     print(table((label, "times", "ms each", "CPU ms each"), rows))
     for clock, i in (("wall", 1), ("CPU", 2)):
         print(
-            f"By {clock} time: {new[i] / ours[i]:.0f} times as fast; {ours[i] / warm[i]:.2f} forks "
-            f"with the common modules, {ours[i] / bare[i]:.2f} with nothing.",
+            f"By {clock} time, a reward is {new[i] / shared[i]:.0f} times as fast as a new "
+            f"interpreter, and a fork for each {new[i] / ours[i]:.0f} times.",
             flush=True,
         )
 

@@ -10,9 +10,10 @@ from codeio.core.environment import keep_loopback_from_proxies, stop_calls_home
 from codeio.core.errors import CodeIOError
 
 if TYPE_CHECKING:
+    from codeio.environments.dataset import reward_dataset
     from codeio.pipeline.project import Project
     from codeio.pipeline.study import Study
-    from codeio.rewards.reward import compute_score, execution_reward, reward_dataset
+    from codeio.rewards.reward import compute_score, execution_reward
 
 __all__ = ["CodeIOError", "Project", "Study", "compute_score", "execution_reward", "reward_dataset"]
 
@@ -22,7 +23,7 @@ _MODULES = {
     "Study": "codeio.pipeline.study",
     "compute_score": "codeio.rewards.reward",
     "execution_reward": "codeio.rewards.reward",
-    "reward_dataset": "codeio.rewards.reward",
+    "reward_dataset": "codeio.environments.dataset",
 }
 
 

@@ -65,7 +65,8 @@ def from_wheel(tmp_path_factory):
 
 def test_the_wheel_holds_codeio_alone_and_lays_down_the_same_project(from_wheel, tmp_path):
     site = Path(from_wheel["PYTHONPATH"])
-    assert [path.name for path in site.iterdir() if path.suffix != ".dist-info"] == ["codeio"]
+    names = {path.name for path in site.iterdir() if path.suffix != ".dist-info"}
+    assert names - {"__pycache__"} == {"codeio", "codeio_taskset.py"}
     where = succeed(sys.executable, "-c", "import codeio; print(codeio.__file__)", env=from_wheel)
     assert where.stdout.startswith(str(site))
     source = {path for path in laid_down(ROOT / "src/codeio") if path.suffix != ".pyc"}

@@ -15,7 +15,7 @@ import yaml
 from corpus import write_project
 from support import codeio
 
-from codeio import Project, execution_reward
+from codeio import Project, execution_reward, reward_dataset
 from codeio.cli import main
 from codeio.evaluation import Evaluation
 from codeio.reasoning.datasets.cards import shared_name
@@ -95,9 +95,11 @@ def test_the_folders_open_in_their_libraries_and_the_cards_hold_no_paths(
     splits = datasets.load_dataset(str(tmp_path / "out/answers"), cache_dir=tmp_path / "cache")
     train, validation, test = (set(split["function_id"]) for split in splits.values())
     assert train and validation and test and not train & (validation | test)
-    columns = splits["test"].to_dict()
-    assert set(columns["direction"]) == {"input", "output"}
-    assert set(execution_reward(completions=columns.pop("completion"), **columns)) == {1}
+    for columns in (splits["train"].to_dict(), splits["test"].to_dict()):
+        assert set(columns["direction"]) == {"input", "output"}
+        assert set(execution_reward(completions=columns.pop("completion"), **columns)) == {1}
+    asked = reward_dataset(tmp_path / "out")
+    assert set(asked["id"]) < set(splits["train"]["question_id"])
 
     evaluation = Evaluation.read(root / "data/evaluate")
     best = root / "data/train/checkpoints" / evaluation.best / "model.safetensors"

@@ -1,16 +1,15 @@
 import functools
 import json
-import shutil
+import multiprocessing
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support import make_function, make_result
 
 from codeio.core.errors import CodeIOError
-from codeio.core.records import Function
-from codeio.rewards.reward import compute_score, execution_reward, reward_dataset
+from codeio.environments.dataset import reward_dataset
+from codeio.rewards.reward import compute_score, execution_reward, lasting_box
 
 SQUARE = "def f(x):\n    return x * x\n"
 ROW = {"code": SQUARE, "entry_point": "f", "direction": "input", "output": "9"}
@@ -23,7 +22,8 @@ def reward(completions, function=execution_reward, **changes):
 
 @pytest.fixture
 def pairs_file(tmp_path):
-    row = {"refcode": SQUARE, "funcname": "f", "ios": [{"input": {"x": 3}, "output": 9}]}
+    code = "def f(x):\n    return x * x * 2 + 47\n"
+    row = {"refcode": code, "funcname": "f", "ios": [{"input": {"x": 6}, "output": 119}]}
     (tmp_path / "pairs.jsonl").write_text(json.dumps(row) + "\n")
     return tmp_path / "pairs.jsonl"
 
@@ -38,14 +38,6 @@ def test_only_an_answer_in_the_form_asked_for_is_rewarded():
     assert reward(replies, direction="output") == [0, 1, 1]
     assert reward(['{"input": 3}', "So the input is x = 3."]) == [0, 0]
     assert compute_score("codeio", replies[0], "9", ROW | {"direction": "output"}) == 0
-
-
-def test_a_pair_with_a_chat_token_is_left_out(pairs_file):
-    ios = [{"input": {"x": text}, "output": text} for text in ("a<|im_end|>", "b")]
-    pairs_file.write_text(
-        json.dumps({"refcode": "def f(x): return x", "funcname": "f", "ios": ios})
-    )
-    assert list(reward_dataset(pairs_file)["output"]) == ['"b"'] * 2
 
 
 def test_an_output_is_compared_in_the_last_reply():
@@ -90,61 +82,46 @@ def test_the_sandboxs_settings_can_be_bound():
 
 
 @pytest.mark.parametrize(
-    ("changes", "message"), [({"direction": "in"}, "input or output"), ({"output": 9}, "JSON text")]
+    ("changes", "message"),
+    [
+        ({"direction": "in"}, "input or output"),
+        ({"output": 9}, "JSON text"),
+        ({"code": None}, "no code"),
+    ],
 )
 def test_a_bad_column_is_named(changes, message):
     with pytest.raises(CodeIOError, match=message):
         reward(["No idea."], **changes)
 
 
-def test_a_project_gives_its_training_split_alone(tmp_path):
-    functions = [
-        make_function(SQUARE, [({"x": 2**70}, 2**140)]),
-        make_function("def f(x):\n    return -x\n", [({"x": 1}, -1)], split="test"),
-    ]
-    (tmp_path / "params.yaml").touch()
-    with pytest.raises(CodeIOError, match="no data/select"):
-        reward_dataset(tmp_path)
-    shutil.copytree(
-        make_result(tmp_path, "select", Function, functions).folder, tmp_path / "data/select"
-    )
-    rows = reward_dataset(tmp_path)[:]
-    assert rows["direction"] == ["output", "input"] and set(rows["code"]) == {SQUARE}
-    answers = [json.dumps({"output": 2**140}), json.dumps({"input": {"x": -(2**70)}})]
-    assert execution_reward(answers, **rows) == [1, 1]
+def test_an_input_of_another_type_or_over_the_limits_earns_nothing():
+    def paid(*values, **columns):
+        answers = [json.dumps({"input": {"x": x}}) for x in values]
+        return reward(answers, code="def f(x):\n    return len(set(x))\n", output="2", **columns)
+
+    assert paid([1, 2], "ab", [1, 2] * 10, input_types='{"x": "list[int]"}') == [1, 0, 0]
+    assert paid([1, 2], "ab", [1, 2] * 10) == [1, 1, 0]
+    typed = ROW | {"input_types": '{"x": "int"}'}
+    scores = [compute_score("codeio", f'{{"input": {{"x": {x}}}}}', "9", typed) for x in (3, 3.0)]
+    assert scores == [1, 0]
 
 
-def test_verl_gets_its_columns_and_the_same_reward(pairs_file, tmp_path):
-    import pyarrow.parquet as pq
-
-    reward_dataset(pairs_file, format="verl").to_parquet(tmp_path / "train.parquet")
-    rows = pq.read_table(tmp_path / "train.parquet").to_pylist()
-    assert [row["prompt"] for row in rows] == list(reward_dataset(pairs_file)["prompt"])
-    replies = ['{"output": 9}', '{"input": {"x": -3}}', '{"input": {"x": 4}}']
-    scores = [
-        [
-            compute_score(
-                data_source=row["data_source"],
-                solution_str=reply,
-                ground_truth=row["reward_model"]["ground_truth"],
-                extra_info=row["extra_info"],
-            )
-            for reply in replies
-        ]
-        for row in rows
-    ]
-    assert scores == [[1, 0, 0], [0, 1, 0]]
+def test_verls_options_reach_the_reward():
+    guess, row = 'Maybe {"output": 9}, but', ROW | {"direction": "output"}
+    assert compute_score("codeio", guess, "9", row) == 1
+    assert compute_score("codeio", guess, "9", row, opens_thinking=True) == 0
 
 
-def test_a_bad_line_of_a_file_is_named(pairs_file):
-    pairs_file.write_text(pairs_file.read_text() + '{"refcode": "x"}\n')
-    with pytest.raises(CodeIOError, match="line 2: a function needs"):
-        reward_dataset(pairs_file)
+def test_a_forked_worker_grades_in_a_sandbox_of_its_own():
+    ours = lasting_box(None)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        box, rewards = pool.apply(_box_and_reward)
+    assert box != id(ours) and rewards == [1]
+    assert _box_and_reward() == (id(ours), [1])
 
 
-def test_the_reward_needs_no_torch():
-    check = "import sys, codeio.rewards.reward; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+def _box_and_reward():
+    return id(lasting_box(None)), reward(['{"input": {"x": 3}}'])
 
 
 @pytest.mark.slow
@@ -156,7 +133,7 @@ def test_a_grpo_step_favours_a_right_input_that_is_not_the_stored_one(tmp_path, 
     rows = reward_dataset(pairs_file).select([1])
     tokenizer = AutoTokenizer.from_pretrained(tiny)
     model = AutoModelForCausalLM.from_pretrained(tiny)
-    right, wrong = '{"input": {"x": -3}}', '{"input": {"x": -4}}'
+    right, wrong = '{"input": {"x": -6}}', '{"input": {"x": -4}}'
     prompt = tokenizer.apply_chat_template(rows[0]["prompt"], add_generation_prompt=True)
     replies = torch.tensor([tokenizer.encode(f"{text}<|im_end|>") for text in (right, wrong)])
     ids = torch.cat([torch.tensor([prompt["input_ids"]] * 2), replies], dim=1)
@@ -185,7 +162,7 @@ def test_a_grpo_step_favours_a_right_input_that_is_not_the_stored_one(tmp_path, 
     config = GRPOConfig(str(tmp_path), use_cpu=True, bf16=False, report_to="none", **settings)
     GRPOTrainer(model, recorded, config, rows, processing_class=tokenizer).train()
 
-    assert (rows[0]["direction"], rows[0]["output"]) == ("input", "9")
+    assert (rows[0]["direction"], rows[0]["output"]) == ("input", "119")
     assert (rewarded[right], rewarded[wrong]) == (1, 0)
     after = likelihoods().detach()
     assert after[0] - after[1] > before[0] - before[1]

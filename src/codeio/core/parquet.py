@@ -1,4 +1,7 @@
-"""Records in Parquet files, with a schema taken from their class and a format version."""
+"""Records in Parquet files, with a schema taken from their class and a format version.
+
+pyarrow is imported late, since the light install has none.
+"""
 
 import dataclasses
 import functools
@@ -9,22 +12,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from codeio.core.errors import CodeIOError
 from codeio.core.files import replacing
 
 FORMAT_VERSION = 1
 _VERSION_KEY = b"codeio.format"
 _ROWS_PER_GROUP = 256
-_SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_SCALARS = {str: "string", int: "int64", float: "float64", bool: "bool"}
 
 R = TypeVar("R")
 _fields: Callable[[Any], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
 def _arrow_type(hint: Any) -> Any:
+    import pyarrow as pa
+
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin is Literal:
         return pa.string()
@@ -34,10 +36,12 @@ def _arrow_type(hint: Any) -> Any:
         return pa.list_(_arrow_type(arguments[0]))
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         return pa.struct([(name, _arrow_type(field)) for name, field in _fields(hint).items()])
-    return _SCALARS[hint]
+    return pa.type_for_alias(_SCALARS[hint])
 
 
 def schema(kind: type) -> Any:
+    import pyarrow as pa
+
     return pa.schema(_arrow_type(kind), metadata={_VERSION_KEY: str(FORMAT_VERSION)})
 
 
@@ -50,6 +54,8 @@ def misfits(stored: Any, kind: Any) -> list[str]:
 
 
 def _fits(stored: Any, hint: Any) -> bool:
+    import pyarrow as pa
+
     if typing.get_origin(hint) is tuple and pa.types.is_list(stored):
         return _fits(stored.value_type, typing.get_args(hint)[0])
     if dataclasses.is_dataclass(hint) and pa.types.is_struct(stored):
@@ -86,6 +92,9 @@ def from_row(row: Any, kind: type[R]) -> R:
 @contextmanager
 def writing(path: Path, kind: type[R]) -> Iterator[Callable[[R], None]]:
     """Give a function that adds a record. The file appears when the block ends well."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     rows: list[Any] = []
     with (
         replacing(path) as partial,
@@ -108,6 +117,9 @@ def writing(path: Path, kind: type[R]) -> Iterator[Callable[[R], None]]:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     try:
         with pq.ParquetFile(path) as file:
             version = int((file.schema_arrow.metadata or {}).get(_VERSION_KEY, FORMAT_VERSION))

@@ -1,26 +1,26 @@
-"""Execution as a reward, for trl's `GRPOTrainer` and for verl, and the data set for it."""
+"""Execution as a reward, for trl's `GRPOTrainer` and for verl, and the rows that it grades by."""
 
 import atexit
+import contextlib
 import functools
 import itertools
 import json
 import os
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from codeio.config.load import checked, load_params
+from codeio.config.load import checked
 from codeio.config.sandbox import SandboxSettings
-from codeio.core import codec, environment, textfiles
+from codeio.core import codec, environment
 from codeio.core.errors import CodeIOError
-from codeio.core.ids import file_digest, make_id
-from codeio.core.prompts import Template, chat_token
-from codeio.core.records import DIRECTIONS, Direction, Function, Origin, Pair, Question, Step
-from codeio.core.results import Result
+from codeio.core.records import DIRECTIONS, Direction, Question, Step
 from codeio.core.thinking import ends_in_thinking, message_texts
-from codeio.execution.grading import find_answer, grade, same
+from codeio.execution.grading import find_answer, grade, input_types, same
 from codeio.execution.sandbox import Program, Sandbox
+from codeio.rewards.purity import is_pure
 
 _MOST_WORKERS = 8  # Each training process has a sandbox of its own.
 
@@ -32,6 +32,7 @@ def execution_reward(
     entry_point: Sequence[str],
     direction: Sequence[Direction],
     output: Sequence[str],
+    input_types: Sequence[str | None] = (),
     sandbox: Mapping[str, Any] | None = None,
     trusted: bool = False,
     opens_thinking: bool = False,
@@ -42,15 +43,17 @@ def execution_reward(
 
         GRPOTrainer(model, reward_funcs=execution_reward, train_dataset=reward_dataset("."))
 
-    A predicted input is run in the sandbox, so any input that gives the output is right. The
-    lists are the columns of `reward_dataset`; `output` holds JSON text. Bind `sandbox`
-    (that section's settings) or `trusted` (run even where nothing can be confined) with
-    `functools.partial`, and `opens_thinking` if the chat template starts each reply inside
-    `<think>`. A column of such a name cannot set them.
+    A predicted input is run in the sandbox, so any input that gives the output is right, if it has
+    the function's types and is within the limits on pairs. The lists are the columns of
+    `reward_dataset`; `output` holds JSON text. Bind `sandbox` (that section's settings) or
+    `trusted` (run even where nothing can be confined) with `functools.partial`, and
+    `opens_thinking` if the chat template starts each reply inside `<think>`. A column of such a
+    name cannot set them.
     """
     if unknown := set(direction) - set(DIRECTIONS):
         raise CodeIOError(f"direction must be input or output, not {unknown.pop()!r}.")
-    settings = checked(SandboxSettings, sandbox or {}, "sandbox")
+    if None in code:
+        raise CodeIOError("A row has no code to grade by. `reward_dataset` leaves such rows out.")
     programs = [Program(*row, trusted is True) for row in zip(code, entry_point, strict=True)]
     for text in output:
         try:
@@ -61,30 +64,62 @@ def execution_reward(
         opens_thinking is True or (isinstance(prompt, str) and ends_in_thinking(prompt))
         for prompt in prompts or [None] * len(completions)
     ]
-    with Sandbox(settings, workers()) as box:
-        return graded(box, programs, direction, output, map(reply_text, completions, opened))
+    replies = map(reply_text, completions, opened)
+    return graded(lasting_box(sandbox), programs, direction, output, replies, input_types)
 
 
 def compute_score(
-    data_source: str, solution_str: str, ground_truth: str, extra_info: Mapping[str, Any], **_: Any
+    data_source: str,
+    solution_str: str,
+    ground_truth: str,
+    extra_info: Mapping[str, Any],
+    **options: Any,
 ) -> float:
     """Give one reply's reward, as verl asks for it, on a row of `reward_dataset(format="verl")`.
 
-    compute_score("codeio", reply, row["reward_model"]["ground_truth"], row["extra_info"])
+        compute_score("codeio", reply, row["reward_model"]["ground_truth"], row["extra_info"])
+
+    The options `sandbox`, `trusted` and `opens_thinking` are those of `execution_reward`.
     """
-    program = Program(extra_info["code"], extra_info["entry_point"], False)
-    return graded(
-        _lasting_box(), [program], [extra_info["direction"]], [ground_truth], [solution_str]
+    return score({**extra_info, "output": ground_truth}, solution_str, options)
+
+
+def score(row: Mapping[str, Any], reply: str, options: Mapping[str, Any]) -> float:
+    """Give the reward for one reply to a row."""
+    if missing := {"code", "entry_point", "direction", "output"} - row.keys():
+        raise CodeIOError(f"The row has no {min(missing)}. Take rows from `reward_dataset`.")
+    return execution_reward(
+        [reply],
+        code=[row["code"]],
+        entry_point=[row["entry_point"]],
+        direction=[row["direction"]],
+        output=[row["output"]],
+        input_types=[row.get("input_types")],
+        sandbox=options.get("sandbox"),
+        trusted=options.get("trusted", False),
+        opens_thinking=options.get("opens_thinking", False),
     )[0]
 
 
+def open_box(settings: SandboxSettings, root: Path | None = None) -> Sandbox:
+    """Start a sandbox for rewards, in which the replies to a pure function share a fork."""
+    return Sandbox(settings, workers(), root, may_share=is_pure)
+
+
+def lasting_box(settings: Mapping[str, Any] | None) -> Sandbox:
+    """Give this process's sandbox with these settings, which stays warm from batch to batch."""
+    return _lasting_box(checked(SandboxSettings, dict(settings or {}), "sandbox"), os.getpid())
+
+
 @functools.cache
-def _lasting_box() -> Sandbox:
-    box = Sandbox(SandboxSettings(), workers())
+def _lasting_box(settings: SandboxSettings, process: int) -> Sandbox:
+    """A worker that was forked gets its own, or it would read its parent's replies."""
+    box = open_box(settings)
     atexit.register(box.close)
     return box
 
 
+@functools.cache
 def workers() -> int:
     return min(environment.cores(), _MOST_WORKERS)
 
@@ -95,12 +130,43 @@ def graded(
     directions: Iterable[Direction],
     outputs: Iterable[str],
     replies: Iterable[str],
+    types: Sequence[str | None] = (),
 ) -> list[float]:
-    """Pay only for the form asked for: that teaches it, and a last sentence may be cut short."""
+    """Pay only for the form asked for: that teaches it, and a last sentence may be cut short.
+
+    `types` is the column `input_types`. Without it, an input is held to the code's annotations.
+    """
     rows = list(zip(programs, directions, outputs, replies, strict=True))
+    allowed = [each or "" for _, each in zip(rows, types or [""] * len(rows), strict=True)]
+    rewards = [0.0] * len(rows)
+    by_program = defaultdict[Program, deque[int]](deque)
+    for place, (program, *_) in enumerate(rows):
+        by_program[program].append(place)
+    untouched = iter(by_program.values())
+
+    def work() -> None:
+        # A thread keeps to one function, for its fork's sake, and at last helps with what is left.
+        for places in itertools.chain(untouched, by_program.values()):
+            for place in _taken(places):
+                result = grade(box, *rows[place], types=allowed[place])
+                rewards[place] = float(result.verdict == "correct" and result.in_form)
+
     with ThreadPoolExecutor(workers()) as pool:
-        grades = pool.map(lambda row: grade(box, *row), rows)
-        return [float(each.verdict == "correct" and each.in_form) for each in grades]
+        helpers = [pool.submit(work) for _ in range(min(workers(), len(rows)) - 1)]
+        try:
+            work()
+        finally:  # After an error or Ctrl-C, nobody goes on.
+            for places in by_program.values():
+                places.clear()
+    for helper in helpers:
+        helper.result()
+    return rewards
+
+
+def _taken(places: deque[int]) -> Iterator[int]:
+    with contextlib.suppress(IndexError):
+        while True:
+            yield places.popleft()
 
 
 def with_steps(prompt: str, steps: Sequence[Step]) -> str:
@@ -119,42 +185,6 @@ def share_of_steps(reply: str, answers: str) -> float:
     return sum(map(same, true, given)) / len(true) if true and isinstance(given, list) else 0.0
 
 
-def reward_dataset(
-    source: str | os.PathLike[str] = ".", *, format: Literal["trl", "verl"] = "trl"
-) -> Any:
-    """Make a `datasets.Dataset` of prompts in both directions, with the columns the reward reads.
-
-        reward_dataset("pairs.jsonl").shuffle(seed=0)
-
-    `source` is a project that has run `select`, whose training split and prompt template are
-    used, or a file of functions such as `codeio pairs` writes, which gets the `full` template.
-    """
-    import datasets
-
-    if format not in ("trl", "verl"):
-        raise CodeIOError(f"format must be trl or verl, not {format!r}.")
-    path = Path(source).expanduser().resolve()
-    if path.is_dir():
-        template = Template(load_params(path, {}).prompt.template, path)
-        selected = Result.open(path / "data" / "select")
-        if selected is None:
-            raise CodeIOError(f"{path} has no data/select yet. `codeio run` makes it.")
-        functions: Iterator[Function] = (f for f in selected.read(Function) if f.split == "train")
-        version = selected.digest
-    elif path.is_file():
-        template, functions = Template("full", path.parent), _functions(path)
-        version = file_digest(path)
-    else:
-        raise CodeIOError(f"{path} is neither a project nor a file.")
-    asked = ((q, template.ask(q)) for function in functions for q in function.questions())
-    rows = (row(q, prompt) for q, prompt in asked if not chat_token([prompt, q.pair.output]))
-    table = _table(map(_for_verl, itertools.count(), rows) if format == "verl" else rows)
-    if table is None:
-        raise CodeIOError(f"{path} holds no pairs to train on.")
-    # Left to itself, `datasets` would pickle the whole table to name it.
-    return datasets.Dataset(table, fingerprint=make_id(version, template.text, format))
-
-
 def reply_text(completion: str | Sequence[Mapping[str, Any]], opened: bool) -> str:
     if isinstance(completion, str):
         text, thinking = completion, ""
@@ -165,64 +195,24 @@ def reply_text(completion: str | Sequence[Mapping[str, Any]], opened: bool) -> s
 
 
 def row(question: Question, prompt: str) -> dict[str, Any]:
-    def storable(text: str) -> str:  # Arrow refuses a lone surrogate, so it is kept as its escape.
-        return text.encode(errors="backslashreplace").decode()
-
+    """Give a question as a row of plain values, which holds all that its reward needs."""
+    function, pair = question.function, question.pair
     return {
         "id": question.id,
-        "function_id": question.function.id,
-        "kind": question.function.origin.kind,
-        "level": question.function.origin.level,
-        "difficulty": question.pair.difficulty,
-        "prompt": [{"role": "user", "content": storable(prompt)}],
-        "code": storable(question.function.graded_code),
-        "entry_point": question.function.entry_point,
+        "function_id": function.id,
+        "kind": function.origin.kind,
+        "level": function.origin.level,
+        "difficulty": pair.difficulty or None,  # Pairs from elsewhere have no count of lines.
+        "prompt": [{"role": "user", "content": _storable(prompt)}],
         "direction": question.direction,
-        "output": storable(question.pair.output),
+        "code": _storable(function.graded_code),
+        "entry_point": function.entry_point,
+        "input": _storable(pair.input),
+        "output": _storable(pair.output),
+        "input_types": input_types(function),
     }
 
 
-def _for_verl(index: int, ours: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "data_source": "codeio",
-        "prompt": ours.pop("prompt"),
-        "ability": "code",
-        "reward_model": {"style": "rule", "ground_truth": ours.pop("output")},
-        "extra_info": {"index": index, **ours},
-    }
-
-
-def _table(rows: Iterator[dict[str, Any]]) -> Any:
-    import pyarrow as pa
-
-    chunks = iter(lambda: list(itertools.islice(rows, 1024)), [])
-    tables = [pa.Table.from_pylist(chunk) for chunk in chunks]
-    return pa.concat_tables(tables) if tables else None
-
-
-def _functions(path: Path) -> Iterator[Function]:
-    for line, row in textfiles.json_rows(path):
-        match row:
-            case {"refcode": str(code), "funcname": str(name), "ios": [*pairs]}:
-                yield Function(
-                    id=make_id(code, name),
-                    file_id=make_id(code),
-                    origin=Origin(path.name, f"line {line}"),
-                    unified_by="source",
-                    entry_point=name,
-                    code=code,
-                    whole_code=str(row.get("whole_code") or ""),
-                    query=str(row.get("problem_description") or ""),
-                    io_description=str(row.get("io_requirements") or ""),
-                    pairs=tuple(_pair(pair, f"{path}, line {line}") for pair in pairs),
-                )
-            case _:
-                raise CodeIOError(f"{path}, line {line}: a function needs refcode, funcname, ios.")
-
-
-def _pair(pair: Any, place: str) -> Pair:
-    match pair:
-        case {"input": dict(arguments), "output": result}:
-            texts = codec.encode(arguments), codec.encode(result)
-            return Pair(make_id(*texts), *texts, difficulty=0)
-    raise CodeIOError(f"{place}: a pair needs an object as its input, and an output.")
+def _storable(text: str) -> str:
+    """Arrow refuses a lone surrogate, so it is kept as its escape."""
+    return text.encode(errors="backslashreplace").decode()

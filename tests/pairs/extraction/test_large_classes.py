@@ -3,6 +3,7 @@ from dataclasses import replace
 
 from codeio.config.pairs import ExecuteSettings
 from codeio.core.records import Function
+from codeio.environments import stored
 from codeio.execution.grading import grade
 from codeio.execution.sandbox import Program
 from codeio.pairs.extraction.ready_functions import ready_function
@@ -77,7 +78,7 @@ def test_an_input_that_reaches_a_stub_is_graded_by_the_whole_code(problems, box,
     assert grade(box, Program.of(function), "input", "13", reply).verdict == "correct"
 
     (tmp_path / "pairs.jsonl").write_text("".join(function_lines([function])))
-    (exported,) = reward._functions(tmp_path / "pairs.jsonl")
+    (exported,) = stored.functions_in(tmp_path / "pairs.jsonl")
     row = reward.row(next(exported.questions()), "")
     assert grade(box, Program(row["code"], "gauge_read", True), "input", "13", reply).verdict == (
         "correct"

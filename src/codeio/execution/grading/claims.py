@@ -44,7 +44,7 @@ def of_question(row: Row, where: str, trusted: bool) -> Claim:
     given, output = row.get("input"), row["output"]
     as_text = _decoded(output)
     if not given and isinstance(row.get("prompt"), list) and as_text:
-        return Claim(program, None, as_text)  # As in `reward_dataset`, which keeps no input.
+        return Claim(program, None, as_text)  # A row for rewards needs no input.
     if given is None and as_text:
         raise CodeIOError(
             f"{where}: 'output' may be a string or JSON text, and there is no 'input' to tell by."

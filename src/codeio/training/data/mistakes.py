@@ -7,6 +7,7 @@ from typing import Literal
 from codeio.config.training import FurtherSettings
 from codeio.core.ids import make_id
 from codeio.core.records import Message, Preference, Question, Step
+from codeio.execution.grading import input_types
 from codeio.execution.grading.mistakes import wrong_value
 from codeio.execution.sandbox import Program, Sandbox
 from codeio.models import Client, Reply, Request
@@ -79,7 +80,7 @@ def _with_thinking(reply: Reply) -> str:
 
 def _is_right(box: Sandbox, question: Question, text: str) -> bool:
     rows = [Program.of(question.function)], [question.direction], [question.pair.output]
-    return reward.graded(box, *rows, [text]) == [1]
+    return reward.graded(box, *rows, [text], [input_types(question.function)]) == [1]
 
 
 def wrong_steps(
