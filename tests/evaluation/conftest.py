@@ -30,20 +30,28 @@ def _parrot(source, folder, reply):
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
-    """Results of select and train. The checkpoints always predict an output: 7, and then 8.
+    """Results of select and train. The checkpoints always predict an output: 17, and then 18.
 
-    7 is right on validation and 8 on test, so a choice that looked at test would show.
+    17 is right on validation and 18 on test, so a choice that looked at test would show.
     """
     root = tmp_path_factory.mktemp("trained")
     functions = [
-        make_function(f"def f(x):\n    return {value}  # {n}\n", [({"x": n}, value)], split=split)
-        for split, value, count in (("train", 5, 2), ("validation", 7, 2), ("test", 8, 8))
+        make_function(
+            f"def f(x):\n    return {body}  # {n}\n",
+            [({"x": 1000 * n + 500 + value}, value)],
+            split=split,
+        )
+        for split, body, value, count in (
+            ("train", "x % 1000 - 500", 15, 2),
+            ("validation", "-500 + x % 1000", 17, 2),
+            ("test", "(x - 500) % 1000", 18, 8),
+        )
         for n in range(count)
     ]
     base = make_tiny_model(root / "base")
     job = make_job(root, "train")
     checkpoints = [{"name": f"step-{step}", "step": step, "phase": "codeio"} for step in (1, 2)]
-    for checkpoint, value in zip(checkpoints, (7, 8), strict=True):
+    for checkpoint, value in zip(checkpoints, (17, 18), strict=True):
         folder = job.out / "checkpoints" / checkpoint["name"]
         _parrot(base, folder, json.dumps({"output": value}))
     record = {"dataset": "grounded", "data_version": "abc123", "checkpoints": checkpoints}

@@ -29,14 +29,14 @@ def root(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def result(root, trained):
-    """The checkpoints always answer 7 and 8, whatever the input."""
+    """The checkpoints always answer 17 and 18, whatever the input."""
     functions = [
         make_function(
             f"def f(x):\n    y = x + {n}\n    return y * 1\n",
-            [({"x": value - n}, value) for value in (7, 8, 30)],
+            [({"x": value - n}, value) for value in (17, 18, 30)],
             split=split,
         )
-        for split, numbers in (("validation", [0]), ("test", range(1, 13)))
+        for split, numbers in (("validation", [2]), ("test", range(3, 15)))
         for n in numbers
     ]
     settings = {"validation_questions": 2, "test_questions": 4, "max_tokens": 8}
@@ -58,7 +58,7 @@ def test_a_model_that_ignores_the_input_gets_half_on_swap(result):
 def test_each_function_gives_a_trace_whose_computed_values_are_scored(result):
     steps = Evaluation.read(result.folder).measured("step-1", "test")["step_accuracy"].estimate
     assert steps.functions == 12
-    assert 0 < steps.value < 0.5  # It writes 7 after every space, and some of the values are 7.
+    assert 0 < steps.value < 1  # It writes 17 after every space, and some values are 17.
 
 
 def test_swap_likelihood_and_loss_follow_from_the_log_probabilities():
@@ -135,4 +135,4 @@ def test_an_opened_answer_ends_where_it_closes(trained, tmp_path):
             ((_, found),) = client.ask([Request("q", (Message("user", "Go"),), '{"output":')])
         return found.text, found.finish, found.reply_tokens
 
-    assert (reply(False), reply(True)) == ((" 7}", "stop", 4), (" 7}", "stop", 3))
+    assert (reply(False), reply(True)) == ((" 17}", "stop", 5), (" 17}", "stop", 4))

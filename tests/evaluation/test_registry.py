@@ -75,10 +75,10 @@ def test_the_alias_stays_with_the_better_model_and_each_version_outlives_clean_a
     assert main(["clean"]) == main(["clean", "--models", "--dry-run"]) == 0
     assert not (root / "work/train/unwanted").exists()
     uri = Project().mlflow_uri()
-    assert (answer(uri, f"{NAME}/1"), answer(uri)) == (7, 8)
+    assert (answer(uri, f"{NAME}/1"), answer(uri)) == (17, 18)
     assert main(["clean", "--models"]) == 0
     assert len(list(root.glob("mlruns/**/MLmodel"))) == 1
-    assert answer(uri) == 8
+    assert answer(uri) == 18
 
 
 def test_a_result_names_what_made_it_and_its_files_do_not(tmp_path, trained, monkeypatch):
@@ -114,4 +114,4 @@ def test_the_best_model_loads_from_a_shared_server(tmp_path, trained, monkeypatc
         monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"http://127.0.0.1:{port}")
         evaluate(tmp_path / "project", trained, tested="best", test_questions=0)
         shutil.rmtree(tmp_path / "project")
-        assert answer(uri) == 7
+        assert answer(uri) == 17

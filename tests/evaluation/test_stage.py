@@ -66,7 +66,7 @@ def test_each_model_is_scored_and_the_best_is_chosen_on_validation(result):
     assert (base.accuracy.value, base.parsed, base.cut_off) == (0, 0, 1)
     assert base.accuracy.high > 0.2
     assert base.conditions == last.conditions
-    assert evaluation.score("guess").by_direction["input"].value == 1  # Any input will do here.
+    assert evaluation.score("guess").accuracy.value == 0
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_each_model_is_scored_and_the_best_is_chosen_on_validation(result):
     [("best", "step-1", "the best on validation"), ("final", "step-2", "the last checkpoint")],
 )
 def test_only_one_checkpoint_goes_on_from_validation(tmp_path, trained, tested, chosen, title):
-    (tmp_path / "gsm8k.jsonl").write_text(json.dumps({"question": "Eight?", "answer": "#### 8"}))
+    (tmp_path / "gsm8k.jsonl").write_text(json.dumps({"question": "Eight?", "answer": "#### 18"}))
     settings = {"benchmarks": [{"name": "paper/gsm8k", "data": "gsm8k.jsonl"}], "measured_pairs": 1}
     evaluate(tmp_path, trained, test_questions=0, measured_pairs=1)
     before = set((tmp_path / "work/journals/likelihoods").iterdir())
@@ -109,7 +109,7 @@ def test_the_summary_gives_paired_verdicts(result):
     text = summary(result.folder)
     assert "16 questions on 8 functions" in text
     assert "step-1, the best on validation, against the base: +0.0 [" in text
-    assert "worse." in text.splitlines()[-1]
+    assert "against the guess: +0.0 [" in text.splitlines()[-1]
 
 
 def test_mlflow_gets_runs_curves_and_an_alias_once(root, trained, result, training_run):
@@ -205,7 +205,7 @@ def test_a_model_retrained_into_the_same_path_is_asked_again(root, trained):
         found = run_stage(root, STAGE, params, select=trained["select"])
         return read_predictions(found.folder, "mine")[0].answer
 
-    assert (reply("step-1"), reply("step-2")) == ("7", "8")
+    assert (reply("step-1"), reply("step-2")) == ("17", "18")
 
 
 def test_a_base_model_is_scored_with_the_template_that_training_gave_it(root, trained, tmp_path):
@@ -236,7 +236,7 @@ def test_a_benchmark_added_later_changes_no_training_data_and_its_overlap_is_tol
     tmp_path, trained
 ):
     words = "Ann has some red apples and she gives two of them to her friend Bob"
-    (tmp_path / "gsm8k.jsonl").write_text(json.dumps({"question": words, "answer": "#### 8"}))
+    (tmp_path / "gsm8k.jsonl").write_text(json.dumps({"question": words, "answer": "#### 18"}))
     entries = [{"name": "paper/gsm8k", "data": "gsm8k.jsonl", "max_tokens": 10}]
 
     def stamp(kept_out, listed):

@@ -9,10 +9,12 @@ import pytest
 from support import make_function
 
 from codeio import Project
+from codeio.config.sandbox import SandboxSettings
 from codeio.core.memo import MEMO, open_memo
 from codeio.core.records import Function
 from codeio.core.shares import thinned
-from codeio.evaluation.benchmarks import held_out
+from codeio.execution.sandbox import Sandbox
+from codeio.execution.tricks import spread
 from codeio.pairs.selection import training_record
 
 
@@ -73,13 +75,17 @@ def test_a_damaged_memo_is_made_again(tmp_path):
 
 
 def test_a_share_keeps_its_questions_when_the_corpus_grows():
-    functions = [make_function(code(n), [({"n": k}, k) for k in range(6)]) for n in range(200)]
+    functions = [
+        make_function(code(n), [({"n": k}, k * (n + 2) + n * 7) for k in range(20, 26)], f"f{n}")
+        for n in range(30, 230)
+    ]
 
     def asked(some):
-        return {question.id for question in held_out.choose(thinned(some, 0.25, 0), None, 0)}
+        with Sandbox(SandboxSettings()) as box:
+            return {q.id for q in spread(box, thinned(some, 0.25, 0), None, 0, ["output"])}
 
     assert asked(functions[:100]) < asked(functions)
-    assert len(asked(functions)) == pytest.approx(0.25 * 200 * 12, rel=0.15)
+    assert len(asked(functions)) == pytest.approx(0.25 * 200 * 6, rel=0.15)
 
 
 def test_a_checkpoint_knows_its_functions_and_their_copies(tmp_path):

@@ -145,7 +145,7 @@ def test_bare_lines_stop_a_run_even_when_their_results_are_gone(first, clone, se
 def test_a_served_model_is_scored_afresh_unless_a_revision_names_its_weights(clone, server):
     def evaluate(**more):
         server.seen.clear()
-        settings = {"student": False, "validation_questions": 0, "test_questions": 2}
+        settings = {"student": False, "validation_questions": 0, "test_questions": 1}
         settings |= {"measured_pairs": 0, "measured_traces": 0}
         settings["models"] = [server.settings(name="served", **more)]
         with Project(clone, {"evaluate": settings}) as project:
@@ -154,8 +154,8 @@ def test_a_served_model_is_scored_afresh_unless_a_revision_names_its_weights(clo
         return key, len(server.seen)
 
     (key, asked), (next_key, asked_next) = evaluate(), evaluate()
-    assert (asked, asked_next) == (2, 2)
+    assert (asked, asked_next) == (1, 1)
     assert key != next_key  # Or MLflow would hold both scores in one run.
-    assert evaluate(revision="step-9")[1] == 2
+    assert evaluate(revision="step-9")[1] == 1
     shutil.rmtree(clone / "work")
     assert evaluate(revision="step-9", max_failures=1)[1] == 0

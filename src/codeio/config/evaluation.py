@@ -97,7 +97,8 @@ class EvaluateSettings(InferenceSettings):
     """The checkpoints that go on from validation to the test split and the benchmarks: `all`, the
     `best` on validation, or the `final` one, which then stands for the run."""
     share: float = Field(1.0, gt=0, le=1)
-    """The share of held-out pairs to choose from. With null counts, growth only adds questions."""
+    """The share of held-out pairs to choose from. With null counts, growth pushes out no question
+    but some that a trick solves."""
     max_tokens: PositiveInt | None = None
     """The longest reply; null is 500, and 160 on generated programs, whose traces are short."""
     open_answer: bool = True

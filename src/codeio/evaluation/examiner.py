@@ -14,7 +14,7 @@ from codeio.core.results import Counts
 from codeio.evaluation import benchmarks, guess
 from codeio.evaluation.asking import EvaluatedModel
 from codeio.evaluation.benchmarks import held_out
-from codeio.evaluation.benchmarks.base import Benchmark
+from codeio.evaluation.benchmarks.base import Benchmark, ProblemSet
 from codeio.evaluation.candidates import Candidates
 from codeio.evaluation.comparison import choices, promotion
 from codeio.evaluation.evaluations import (
@@ -50,10 +50,9 @@ class Examiner:
         asked: Candidates,
         questions: Sequence[Question],
         as_test: Callable[[Sequence[Question]], Benchmark],
-        trial: Sequence[Question],
         probing: Iterable[probes.Probe],
     ) -> Evaluation:
-        """Score on the held-out `questions` and the benchmarks. `trial` chooses the guess."""
+        """Score on the held-out `questions` and the benchmarks."""
         settings = self.settings
         by_kind = _by_kind(questions)
         tests = [*map(as_test, by_kind.values())]
@@ -64,8 +63,8 @@ class Examiner:
             held = [*_by_kind(q for q in questions if q.function.split == "test")]
             promotion.required(settings.promotion, held + [benchmark.name for benchmark in outside])
         models, scores, measured = [], [], []
-        if questions:
-            model, guessed = self._guess(by_kind, _by_kind(trial))
+        model, guessed = self._guess(by_kind, tests)
+        if guessed:
             models.append(model)
             scores += self._store_and_score(model, guessed)
         probed = list(probing)
@@ -85,19 +84,27 @@ class Examiner:
             best = None  # The last checkpoint was tested, but nothing has shown it to be the best.
         return Evaluation(tuple(models), tuple(scores), best, tuple(measured), (), settings.tested)
 
-    def _guess(self, asked: ByKind, trial: ByKind) -> tuple[Model, list[Marked]]:
-        """Guess with the rules that suit each kind of code."""
+    def _guess(self, asked: ByKind, tests: Sequence[Benchmark]) -> tuple[Model, list[Marked]]:
+        """Guess with the best trick for each kind of code, and for each benchmark that has one."""
         described, marked = [], list[Marked]()
         for name, questions in asked.items():
-            rules = guess.choose_rules(self.box, trial.get(name, []))
-            prefix = f"{name} " * (len(asked) > 1)
-            described += [f"{prefix}{direction}: {rule}" for direction, rule in rules.items()]
-            marked.append((guess.guess(self.box, questions, rules), {"grader": held_out.GRADER}))
+            rules, guessed = guess.guess(self.box, questions)
+            described += [f"{name} {part}: {rule}" for part, rule in rules.items()]
+            marked.append((guessed, {"grader": held_out.GRADER}))
+        for test in tests:
+            if isinstance(test, ProblemSet) and test.guess:
+                rule, replies = test.guess(self.box)
+                described.append(f"{test.name}: {rule}")
+                guessed = guess.predictions(self.box, test.problems, replies)
+                marked.append((guessed, {"grader": test.grader}))
         return Model(GUESS, "guess", "; ".join(described)), marked
 
     def _check(self, asked: Candidates, tests: Sequence[Benchmark]) -> None:
         if not tests:
-            raise CodeIOError("evaluate: no function is held out, so there is nothing to score.")
+            raise CodeIOError(
+                "evaluate: no question is held out that needs the code, so there is nothing to "
+                "score. Hold out more functions, with select.test."
+            )
         weighed = [test.name for test in tests if not test.generates]
         served = [m.name for m, how in asked.items() if not backend_of(how, self.root).has_weights]
         if weighed and served:

@@ -17,6 +17,7 @@ from codeio.core.console import note
 from codeio.core.ids import make_id
 from codeio.core.prompts import Template
 from codeio.core.records import KINDS, Function, Kind, Question, Sample
+from codeio.core.results import Counts
 from codeio.core.shares import thinned
 from codeio.evaluation import benchmarks, candidates, mlflow_runs, summary
 from codeio.evaluation.benchmarks import held_out
@@ -26,6 +27,7 @@ from codeio.evaluation.likelihood import probes
 from codeio.execution import sandbox
 from codeio.execution.grading import GRADER_VERSION
 from codeio.execution.sandbox import Sandbox
+from codeio.execution.tricks import spread
 from codeio.models import backend_of
 from codeio.models.files import locate
 from codeio.pairs.selection import training_record
@@ -37,23 +39,9 @@ from codeio.stages.base import Job, Stage
 from codeio.tracking import provenance
 from codeio.training.data import instructions
 
-_GUESS_QUESTIONS = 200  # Of validation, to choose the guess's rules: they cost next to nothing.
-
 
 def _evaluate(job: Job) -> None:
     params, settings, known = job.params, job.params.evaluate, _trained_on(job)
-    questions = [
-        question
-        for kind in KINDS
-        for split in ("validation", "test")
-        for question in _questions(job, split, kind, settings.questions(split, kind), known)
-    ]
-    trial = [
-        question
-        for kind in dict.fromkeys(question.function.origin.kind for question in questions)
-        for question in _questions(job, "validation", kind, _GUESS_QUESTIONS)
-        or _questions(job, "train", kind, _GUESS_QUESTIONS)
-    ]
     template = Template(params.prompt.template, job.root)
     prompt = functools.partial(prompt_for, template, settings=params.assemble)
     wording = f"{params.assemble.format} {make_id(template.text)}"
@@ -63,12 +51,18 @@ def _evaluate(job: Job) -> None:
         folder, made = trained.folder, json.loads((trained.folder / "training.json").read_bytes())
         steps = {checkpoint["name"]: checkpoint["step"] for checkpoint in made["checkpoints"]}
         asked = candidates.of_training(params, job.root, folder, steps, job.scratch) | asked
-    splits = {q.function.split for q in questions if q.function.origin.kind == "real"}
-    measured = (f for f in _functions(job, splits, known) if f.origin.kind == "real")
     with Sandbox(params.sandbox, environment.cores(), job.root) as box:
+        questions = [
+            question
+            for kind in KINDS
+            for split in ("validation", "test")
+            for question in _questions(job, box, split, kind, known)
+        ]
+        splits = {q.function.split for q in questions if q.function.origin.kind == "real"}
+        measured = (f for f in _functions(job, splits, known) if f.origin.kind == "real")
         examiner = Examiner(settings, job.root, job.journals, job.out, job.counts, box)
         probing = _probes(job, box, measured, prompt)
-        evaluation = examiner.examine(asked, questions, as_test, trial, probing)
+        evaluation = examiner.examine(asked, questions, as_test, probing)
     evaluation = replace(evaluation, overlaps=tuple(_overlaps(job)))
     evaluation.write(job.out)
     models = {
@@ -92,14 +86,18 @@ def _functions(
 
 
 def _questions(
-    job: Job, split: str, kind: Kind, size: int | None, known: Container[str] = ()
+    job: Job, box: Sandbox, split: str, kind: Kind, known: Container[str]
 ) -> list[Question]:
+    params, size = job.params, job.params.evaluate.questions(split, kind)
     if size == 0:
         return []
-    params = job.params
     functions = (f for f in _functions(job, [split], known) if f.origin.kind == kind)
-    sampled = thinned(functions, params.evaluate.share, params.seed)
-    return held_out.choose(sampled, size, params.seed, params.ground.directions(kind))
+    sampled, left_out = thinned(functions, params.evaluate.share, params.seed), Counts()
+    chosen = spread(box, sampled, size, params.seed, params.ground.directions(kind), left_out)
+    job.counts.add(left_out)
+    if left_out.dropped and not chosen:
+        note(f"evaluate: no question on {kind} code in the {split} split needs the code")
+    return chosen
 
 
 def _probes(
@@ -221,7 +219,7 @@ def _needs(params: Params, stage: str) -> bool:
 
 STAGE = Stage(
     name="evaluate",
-    version=4,
+    version=5,
     inputs=("select", "assemble", "validate", "train"),
     needs=_needs,
     params=("seed", "evaluate", "sandbox", "ground.inputs_for", "assemble.format", "train.model"),

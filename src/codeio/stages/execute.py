@@ -46,7 +46,7 @@ def _libraries(functions: list[Function]) -> list[str]:
 
 STAGE = Stage(
     name="execute",
-    version=4,
+    version=5,
     inputs=("ingest", "unify"),
     params=("execute", "sandbox", "seed"),
     unit="functions",

@@ -33,17 +33,17 @@ output_type: generate_until
 doc_to_target: "{{answer}}"
 filter_list:
   - name: digit
-    filter: [{function: regex, regex_pattern: '([0-9])'}, {function: take_first}]
+    filter: [{function: regex, regex_pattern: '([0-9]+)'}, {function: take_first}]
 metric_list: [{metric: exact_match, aggregation: mean, higher_is_better: true}]
 """
 CHOOSING = """
 output_type: multiple_choice
-doc_to_choice: ["7", "8"]
-doc_to_target: "{{answer|int - 7}}"
+doc_to_choice: ["17", "18"]
+doc_to_target: "{{answer|int - 17}}"
 metric_list: [{metric: acc, aggregation: mean, higher_is_better: true}]
 """
 DIGITS = [
-    {"question": f"What is {n} + {a - n}?", "answer": str(a)} for n, a in enumerate((8, 7, 8))
+    {"question": f"What is {n} + {a - n}?", "answer": str(a)} for n, a in enumerate((18, 17, 18))
 ]
 
 
@@ -54,7 +54,7 @@ def write_rows(path, rows):
 
 @pytest.fixture
 def run(tmp_path, trained):
-    """Run a benchmark on the checkpoint that always says {"output": 8}."""
+    """Run a benchmark on the checkpoint that always says {"output": 18}."""
 
     def predict(**entry):
         settings = EvaluateSettings(max_tokens=10)
@@ -75,7 +75,7 @@ def leetcode_case(problem, language, expected):
 
 
 def test_a_leetcode_problem_counts_only_if_all_its_cases_are_right(tmp_path, run):
-    cases = [(1, "en", 8), (1, "zh", 8), (2, "en", 8), (2, "zh", 9)]
+    cases = [(1, "en", 18), (1, "zh", 18), (2, "en", 18), (2, "zh", 9)]
     write_rows(tmp_path / "cases.jsonl", [leetcode_case(*case) for case in cases])
     fields = {"problem": "meta.id", "language": "meta.lang"}
     predictions, score = run(name="leetcode-o", data="cases.jsonl", fields=fields)
@@ -140,11 +140,11 @@ def own_task(root, kind):
 def test_an_lm_eval_task_runs_on_a_checkpoint_through_the_journal(tmp_path, run):
     entry = own_task(tmp_path, GENERATING)
     predictions, score = run(**entry, shots=1)
-    assert [(p.answer, p.score) for p in predictions] == [("8", 1), ("8", 0), ("8", 1)]
+    assert [(p.answer, p.score) for p in predictions] == [("18", 1), ("18", 0), ("18", 1)]
     assert predictions[0].prompt.count("What is") == 2
     assert score.conditions["grader"].endswith("exact_match,digit")
-    assert '{\\"output\\": 8}' in next((tmp_path / "journals").glob("*.jsonl")).read_text()
-    assert "What is 1 + 6?\n7" in benchmarks.texts([BenchmarkSettings(**entry)], tmp_path)
+    assert '{\\"output\\": 18}' in next((tmp_path / "journals").glob("*.jsonl")).read_text()
+    assert "What is 1 + 16?\n17" in benchmarks.texts([BenchmarkSettings(**entry)], tmp_path)
     few, _ = run(**entry, questions=2)
     assert {(p.id, p.expected) for p in few} < {(p.id, p.expected) for p in predictions}
     with pytest.raises(CodeIOError, match="It has exact_match,digit"):
@@ -161,7 +161,7 @@ def test_a_task_that_would_run_code_unconfined_is_refused(tmp_path, run):
 @pytest.mark.slow
 def test_a_multiple_choice_task_compares_likelihoods(tmp_path, run):
     predictions, score = run(**own_task(tmp_path, CHOOSING))
-    assert [(p.answer, p.score) for p in predictions] == [(" 8", 1), (" 8", 0), (" 8", 1)]
+    assert [(p.answer, p.score) for p in predictions] == [(" 18", 1), (" 18", 0), (" 18", 1)]
     assert score.conditions["decoding"] == "likelihood"
 
 
@@ -178,7 +178,7 @@ def test_one_of_lm_evals_own_tasks_takes_a_local_file(tmp_path, run):
 @pytest.mark.slow
 def test_lm_eval_scores_what_the_train_stage_wrote(tmp_path):
     base = make_tiny_model(tmp_path / "base", chat=False)
-    samples = [make_sample(row["question"], "8") for row in DIGITS]
+    samples = [make_sample(row["question"], "18") for row in DIGITS]
     job = train(tmp_path, base, samples, max_steps=30, learning_rate=0.03, lora_rank=None)
     listed = [own_task(tmp_path, GENERATING), {"name": "choices", "include": "tasks"}]
     choosing = TASK.replace("task: digits", "task: choices") + CHOOSING + "target_delimiter: ''"
@@ -188,5 +188,5 @@ def test_lm_eval_scores_what_the_train_stage_wrote(tmp_path):
     trained = Result.seal(job.out, "train", job.key, job.counts)
     evaluation = Evaluation.read(run_stage(tmp_path, evaluate.STAGE, params, train=trained).folder)
     assert evaluation.score("base", "digits").accuracy.value == 0
-    for name in ("digits", "choices"):  # It has learnt to say 8.
+    for name in ("digits", "choices"):  # It has learnt to say 18.
         assert evaluation.score("step-30", name).accuracy.value == pytest.approx(2 / 3)

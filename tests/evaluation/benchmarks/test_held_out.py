@@ -1,48 +1,52 @@
-from collections import Counter
+import json
 
 import pytest
 from support import make_function
 
+from codeio.config.evaluation import BenchmarkSettings
 from codeio.config.params import Params
 from codeio.config.sandbox import SandboxSettings
 from codeio.evaluation import guess
-from codeio.evaluation.benchmarks import held_out
+from codeio.evaluation.benchmarks import cruxeval, held_out
 from codeio.execution.sandbox import Sandbox
 
 
-def adding(number, pairs):
-    code = f"def f(x):\n    return x + {number}\n"
-    return make_function(code, [({"x": x}, x + number) for x in range(pairs)], split="test")
-
-
-FUNCTIONS = [adding(number, 1 + number % 4) for number in range(10)]
-
-
-@pytest.mark.parametrize("size", [2, 7, 10, 20, 33, 1000, None])
-def test_the_subset_is_balanced_and_spread(size):
-    chosen = held_out.choose(FUNCTIONS, size, seed=0)
-    assert len({question.id for question in chosen}) == len(chosen) == min(size or 46, 46)
-    directions = Counter(question.direction for question in chosen)
-    assert abs(directions["input"] - directions["output"]) <= 1
-    assert len({question.function.id for question in chosen}) == min(len(chosen), 10)
-    assert chosen == held_out.choose(reversed(FUNCTIONS), size, seed=0)
-
-
-def test_the_seed_chooses_the_subset():
-    assert held_out.choose(FUNCTIONS, 4, seed=0) != held_out.choose(FUNCTIONS, 4, seed=1)
-
-
-def test_the_guess_picks_a_rule_for_each_direction_and_runs_its_inputs():
-    # The output is mostly 0, and never the input; yet the output, given back, is a right input.
-    clamp = make_function("def f(x):\n    return max(x, 0)", [({"x": -x}, 0) for x in (1, 2)])
-    size = make_function("def f(x):\n    return abs(x)", [({"x": -3}, 3)])
-    questions = [*clamp.questions(), *size.questions()]
+def test_the_guess_is_the_best_trick_for_each_direction_and_its_inputs_are_run():
+    pairs = [({"xs": xs}, sorted(xs)) for xs in ([9, 4, 6], [5, 20, 12])]
+    ordering = make_function("def f(xs):\n    return sorted(xs)", pairs, split="test")
+    other = make_function("def f(x):\n    return 7 * x + 3", [({"x": 12}, 87)], split="test")
     with Sandbox(SandboxSettings()) as box:
-        rules = guess.choose_rules(box, questions)
-        guessed = guess.guess(box, questions, rules)
-    assert rules == {"output": "default value", "input": "copy"}
-    assert [p.score for p in guessed] == [1, 1, 1, 1, 0, 1]
-    assert (guessed[-1].reply, guessed[-1].expected) == ('{"input": {"x": 3}}', '{"x": -3}')
+        rules, guessed = guess.guess(box, [*ordering.questions(), *other.questions()])
+    assert rules["test output"] == "the first argument sorted"
+    assert rules["test input"].startswith("a copy of the output")
+    assert [p.score for p in guessed] == [1, 1, 1, 1, 0, 0]
+    assert (guessed[-1].reply, guessed[-1].verdict) == ('{"input": {"x": 87}}', "wrong")
+
+
+def test_an_input_of_another_type_is_not_right():
+    function = make_function("def f(xs):\n    return len(xs)", [({"xs": [4, 5]}, 2)])
+    problem = held_out.problem([*function.questions()][1], str)
+    with Sandbox(SandboxSettings()) as box:
+        marks = [problem.mark(box, f'{{"input": {{"xs": {xs}}}}}') for xs in ("[0, 0]", '"ab"')]
+    assert [mark.verdict for mark in marks] == ["correct", "error"]
+
+
+@pytest.mark.parametrize("name", ["cruxeval-o", "cruxeval-i"])
+def test_cruxeval_has_the_best_trick_as_its_guess(tmp_path, name):
+    rows = [
+        ("def f(t, n):\n    return t[::-1]", "(1, 2), 0", "(2, 1)"),
+        ("def f(s):\n    return s[::-1]", "'stop'", "'pots'"),
+        ("def f(s):\n    return s * 3", "'ab'", "'ababab'"),
+        ("def f(g):\n    return g(40)", "lambda x: x + 2", "42"),
+    ]
+    lines = (json.dumps(dict(zip(("code", "input", "output"), row, strict=True))) for row in rows)
+    (tmp_path / "crux.jsonl").write_text("\n".join(lines))
+    test = cruxeval.load(BenchmarkSettings(name=name, data="crux.jsonl"), tmp_path, 9, False)
+    with Sandbox(SandboxSettings()) as box:
+        rule, replies = test.guess(box)
+        guessed = guess.predictions(box, test.problems, replies)
+    assert "reversed" in rule
+    assert [p.score for p in guessed] == [1, 1, 0, 0]
 
 
 def test_a_whole_trace_of_real_code_fits_in_a_reply_by_default():

@@ -1,7 +1,7 @@
 """What every benchmark offers, and what they share."""
 
 import importlib.metadata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,6 +9,7 @@ from codeio.core.errors import CodeIOError
 from codeio.core.ids import make_id
 from codeio.evaluation.asking import EvaluatedModel, Problem
 from codeio.evaluation.predictions import Prediction
+from codeio.execution.sandbox import Sandbox
 
 
 class Benchmark(Protocol):
@@ -36,6 +37,8 @@ class ProblemSet:
     max_tokens: int
     open_answer: bool
     generates: bool = True
+    # Gives the name of the best trick, and its reply to each problem.
+    guess: Callable[[Sandbox], tuple[str, list[str]]] | None = None
 
     def conditions(self, evaluated: EvaluatedModel) -> dict[str, str]:
         opens = str(self._opens(evaluated)).lower()

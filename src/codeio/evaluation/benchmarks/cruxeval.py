@@ -16,6 +16,7 @@ from codeio.core.errors import CodeIOError
 from codeio.core.ids import make_id
 from codeio.core.records import Direction, Message, Verdict
 from codeio.evaluation.asking import Mark, Problem
+from codeio.evaluation.benchmarks import cruxeval_guess
 from codeio.evaluation.benchmarks.assertions import extract, is_value
 from codeio.evaluation.benchmarks.base import ProblemSet, subset
 from codeio.evaluation.benchmarks.tasks.data_files import Hub, from_disk, from_hub
@@ -99,7 +100,11 @@ def load(settings: BenchmarkSettings, root: Path, max_tokens: int, open_answer: 
     chosen = subset((sample.id for sample in samples), settings.questions)
     problems = [_problem(settings, direction, s) for s in samples if s.id in chosen]
     wording = f"{settings.name} {make_id(_ASKS[direction], _REASON)}"
-    return ProblemSet(settings.name, problems, wording, _GRADER, max_tokens, open_answer)
+    tasks = [(s.code, s.input, s.output) for s in samples if s.id in chosen]
+    guess = functools.partial(cruxeval_guess.replies, tasks, direction, settings.trusted)
+    return ProblemSet(
+        settings.name, problems, wording, _GRADER, max_tokens, open_answer, guess=guess
+    )
 
 
 def _problem(settings: BenchmarkSettings, direction: Direction, sample: Task) -> Problem:

@@ -1,22 +1,19 @@
-"""Questions on the project's own held-out functions, marked by the grader that checks teachers."""
+"""Questions on the project's own held-out functions, marked as rewards are."""
 
 import functools
-import heapq
-from collections.abc import Callable, Iterable, Sequence
-from itertools import zip_longest
+from collections.abc import Callable, Sequence
 
 from codeio.config.evaluation import EvaluateSettings
-from codeio.core.ids import make_id
 from codeio.core.prompts import answer_opening
-from codeio.core.records import DIRECTIONS, Direction, Function, Message, Question
+from codeio.core.records import Message, Question
 from codeio.evaluation.asking import Mark, Problem
 from codeio.evaluation.benchmarks.base import Benchmark, ProblemSet
 from codeio.evaluation.evaluations import OWN_BENCHMARKS
 from codeio.evaluation.predictions import Case
-from codeio.execution.grading import GRADER_VERSION, grade
+from codeio.execution.grading import GRADER_VERSION, grade, input_types
 from codeio.execution.sandbox import Program, Sandbox
 
-GRADER = f"codeio {GRADER_VERSION}"
+GRADER = f"codeio {GRADER_VERSION}, typed inputs"
 
 
 def benchmark(
@@ -35,35 +32,6 @@ def benchmark(
         max_tokens=settings.room(kind),
         open_answer=settings.open_answer,
     )
-
-
-def choose(
-    functions: Iterable[Function],
-    size: int | None,
-    seed: int,
-    directions: Sequence[Direction] = DIRECTIONS,
-) -> list[Question]:
-    """Choose up to `size` questions, in alternating directions, spread over the functions."""
-    order = functools.partial(make_id, seed)
-    usable = (function for function in functions if function.pairs)
-    if size is None:
-        chosen = sorted(usable, key=lambda function: order(function.id))
-    else:
-        chosen = heapq.nsmallest(size, usable, key=lambda function: order(function.id))
-    queues = []
-    for number, function in enumerate(chosen):
-        pairs = sorted(function.pairs, key=lambda pair: order(pair.id))
-        # Each pair is asked one way round before any is asked the other way.
-        queues.append(
-            [
-                Question(function, pair, directions[(number + place + turn) % len(directions)])
-                for turn in range(len(directions))
-                for place, pair in enumerate(pairs)
-            ]
-        )
-    rounds = [question for row in zip_longest(*queues) for question in row if question]
-    sides = ([q for q in rounds if q.direction == direction] for direction in directions)
-    return [question for both in zip(*sides, strict=True) for question in both][:size]
 
 
 def problem(question: Question, prompt: Callable[[Question], str]) -> Problem:
@@ -85,8 +53,8 @@ def problem(question: Question, prompt: Callable[[Question], str]) -> Problem:
 
 def _mark(question: Question, box: Sandbox, reply: str) -> Mark:
     function, pair = question.function, question.pair
-    program = Program.of(function)
-    graded = grade(box, program, question.direction, pair.output, reply)
+    program, types = Program.of(function), input_types(function)
+    graded = grade(box, program, question.direction, pair.output, reply, types=types)
     return Mark(graded.verdict, graded.answer, in_form=graded.in_form)
 
 

@@ -1,6 +1,6 @@
 """Ways to answer without following the code, and the choice of questions on which none pays."""
 
 from codeio.execution.tricks.thinning import needing_code, spread
-from codeio.execution.tricks.trials import solving
+from codeio.execution.tricks.trials import best, solving
 
-__all__ = ["needing_code", "solving", "spread"]
+__all__ = ["best", "needing_code", "solving", "spread"]

@@ -21,6 +21,7 @@ from codeio.execution.grading.pairs import MAX_ITEMS
 from codeio.execution.grading.signatures import accepts
 from codeio.execution.sandbox import Program
 
+EMPTY = "empty values"
 _NOT_APPLICABLE = (TypeError, ValueError, LookupError, ArithmeticError, AttributeError)
 _PLACES = {"first": 0, "second": 1, "last": -1}
 
@@ -29,8 +30,15 @@ def _like(value: Any, items: Any) -> Any:
     return "".join(items) if isinstance(value, str) else list(items)
 
 
-def _count(value: Any) -> int:
-    return range(MAX_ITEMS).index(value)
+def _below(limit: int, number: Any) -> int:
+    """Refuse a number that would give a huge value, on which code can run for a long time."""
+    if type(number) is not int or not 0 <= number < limit:
+        raise ValueError
+    return number
+
+
+def _count(number: Any) -> int:
+    return _below(MAX_ITEMS, number)
 
 
 _ON_NUMBERS: dict[str, Callable[[Any], Any]] = {
@@ -40,10 +48,10 @@ _ON_NUMBERS: dict[str, Callable[[Any], Any]] = {
     "the size of {}": abs,
     "twice {}": lambda n: n * 2,
     "half of {}": lambda n: n // 2,
-    "the square of {}": lambda n: n * n,
+    "the square of {}": lambda n: _below(100, n) ** 2,
     "the root of {}": math.isqrt,
-    "2 to the power of {}": lambda n: 2 ** _count(n),
-    "2 to the power of {}, minus 1": lambda n: 2 ** _count(n) - 1,
+    "2 to the power of {}": lambda n: 2 ** _below(13, n),
+    "2 to the power of {}, minus 1": lambda n: 2 ** _below(13, n) - 1,
     "{} as text": str,
     "the numbers below {}": lambda n: list(range(_count(n))),
     "the numbers from 1 to {}": lambda n: list(range(1, _count(n) + 1)),
@@ -90,7 +98,10 @@ _ON_ARGUMENTS: dict[str, Callable[[Any], Any]] = {
     "the least argument": min,
     "the greatest argument": max,
 }
-_CONSTANTS: tuple[Any, ...] = (True, *range(-1, 11), "a", [0], [1], [[]], [1, 2], [1, 2, 3])
+_CONSTANTS: dict[str, Any] = {
+    f"the constant {codec.encode(value)}": value
+    for value in (True, *range(-1, 11), "a", [0], [1], [[]], [1, 2], [1, 2, 3])
+}
 
 
 class _Filler(NamedTuple):
@@ -110,7 +121,7 @@ class _Filler(NamedTuple):
 
 
 _FILLERS = {
-    "empty values": _Filler(0, "", ()),
+    EMPTY: _Filler(0, "", ()),
     "ones": _Filler(1, "a", (1,)),
     "twos": _Filler(2, "ab", (1, 2)),
     "zeros": _Filler(0, "0", (0,)),
@@ -122,7 +133,7 @@ _FILLERS = {
     "tens": _Filler(10, "hello world", (1, 2, 3, 4, 5)),
     "hundreds": _Filler(100, "123", (100,)),
 }
-_BESIDE = ("empty values", "ones", "twos")  # For the arguments that the output does not give.
+_BESIDE = (EMPTY, "ones", "twos")  # For the arguments that the output does not give.
 
 
 def answers(question: Question) -> dict[str, Any]:
@@ -147,9 +158,9 @@ def outputs(arguments: Sequence[Any], example: Any, code: str = "") -> dict[str,
         for step, value in _steps(argument):
             if _kind(value) is kind:
                 made.setdefault(step, []).append(value)
-    found = {"an empty value": kind()}
+    found = {EMPTY: kind()}
     found["a copy of an argument, or else an empty value"] = made.get("a copy of {}", [kind()])[0]
-    found |= {f"the constant {codec.encode(c)}": c for c in _CONSTANTS if _kind(c) is kind}
+    found |= {name: value for name, value in _CONSTANTS.items() if _kind(value) is kind}
     for step, values in made.items():
         found |= {step.format(f"the {place} argument"): v for place, v in _by_place(values)}
     if len(alike := made.get("a copy of {}", [])) > 1:

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 _MOST_LINES = 5000  # Lines, unlike seconds, give the same result on every machine.
 _LIGHT_LOAD_LINES = 300  # Code that loads within this is loaded anew for each input.
-_SECONDS = 0.5  # For work inside one line.
+_SECONDS = 0.25  # For work inside one line.
+_MOST_SECONDS = 3.0  # For all the inputs.
 _LONGEST_VALUE = 100_000
 
 
@@ -27,6 +28,8 @@ def outputs(code: str, entry_point: str, inputs: list[str]) -> list[str]:
     signal.signal(signal.SIGVTALRM, _stop)
     compiled = compile(code.lstrip("\ufeff"), "<code>", "exec", dont_inherit=True)
     names = _loaded(compiled)
+    # No handler runs inside `sum(range(10**12))`. This signal has none, and ends the process.
+    signal.setitimer(signal.ITIMER_PROF, _MOST_SECONDS)
     is_light = bool(_within(_LIGHT_LOAD_LINES, _loaded, compiled))
     found = []
     for given in inputs:
@@ -68,8 +71,6 @@ def _within(lines: int, function: Callable[..., Any], *arguments: Any) -> Any:
         return count
 
     signal.setitimer(signal.ITIMER_VIRTUAL, _SECONDS, _SECONDS)
-    # No handler runs inside `sum(range(10**12))`. This signal has none, and ends the process.
-    signal.setitimer(signal.ITIMER_PROF, 2 * _SECONDS)
     sys.settrace(count)
     try:
         return function(*arguments)
@@ -78,4 +79,3 @@ def _within(lines: int, function: Callable[..., Any], *arguments: Any) -> Any:
     finally:
         sys.settrace(None)
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.setitimer(signal.ITIMER_PROF, 0)

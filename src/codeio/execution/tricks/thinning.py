@@ -1,6 +1,9 @@
 """Chooses questions so that no trick solves more than a small share of those in one direction."""
 
+import heapq
 import itertools
+import math
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -88,12 +91,12 @@ def needing_code(
         groups = defaultdict[object, list[_Candidates]](list)
         for function, candidates in zip(block, every, strict=True):
             groups[function.split, function.origin.kind, function.origin.level].append(candidates)
+        taken = set[Question]()
         for key, group in groups.items():
-            _take(group, quotas[key], None)
+            taken.update(_taken(group, quotas[key]))
         _count(every, counts)
-        for function, candidates in zip(block, every, strict=True):
-            taken = {(question.pair, question.direction) for question in candidates.taken}
-            yield from (q for q in function.questions() if (q.pair, q.direction) in taken)
+        questions = (question for function in block for question in function.questions())
+        yield from (question for question in questions if question in taken)
 
 
 def spread(
@@ -105,32 +108,35 @@ def spread(
     counts: Counts | None = None,
 ) -> list[Question]:
     """Choose up to `size` questions that need the code, evenly over functions and directions."""
-    ordered = sorted(functions, key=lambda function: make_id(seed, function.id))
+    usable = (function for function in functions if function.pairs)
+    most = sys.maxsize if size is None else _BLOCK + 4 * size
+    ordered = heapq.nsmallest(most, usable, key=lambda function: make_id(seed, function.id))
     every = [_Candidates(box, function, seed) for function in ordered]
-    chosen = _take(every, {direction: _Quota() for direction in directions}, size)
+    quotas = {direction: _Quota() for direction in directions}
+    if size is None:
+        chosen = list(_taken(every, quotas))
+    else:  # A direction that runs out leaves its places to the other.
+        in_turn = _taken(every, quotas, size / len(directions)), _taken(every, quotas)
+        chosen = list(itertools.islice(itertools.chain(*in_turn), size))
     _count(every, counts)
     return chosen
 
 
-def _take(
-    every: Sequence[_Candidates], quotas: dict[Direction, _Quota], size: int | None
-) -> list[Question]:
-    """Take a question from each function in turn, until there are `size` or none fits a quota."""
-    chosen: list[Question] = []
-    before = None
-    while before != len(chosen):
-        before = len(chosen)
+def _taken(
+    every: Sequence[_Candidates], quotas: dict[Direction, _Quota], most: float = math.inf
+) -> Iterator[Question]:
+    """Take a question from each function in turn, up to `most` in a direction, while any fits."""
+    goes_on = True
+    while goes_on:
+        goes_on = False
         for share, candidates in itertools.product((_SHARE, *_LAST_CHANCE_SHARES), every):
-            if len(chosen) == size:
-                return chosen
             if share != _SHARE and candidates.taken:
                 continue
             for direction, quota in sorted(quotas.items(), key=lambda both: both[1].kept):
-                has_room = size is None or quota.kept * len(quotas) < size
-                if has_room and candidates.take(direction, quota, share):
-                    chosen.append(candidates.taken[-1])
+                if quota.kept < most and candidates.take(direction, quota, share):
+                    goes_on = True
+                    yield candidates.taken[-1]
                     break
-    return chosen
 
 
 def _count(every: Sequence[_Candidates], counts: Counts | None) -> None:

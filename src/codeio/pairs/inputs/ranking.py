@@ -1,5 +1,6 @@
 """Picks, from the inputs that worked, a few that show the most of a function."""
 
+import functools
 import math
 import re
 from collections import Counter
@@ -8,6 +9,8 @@ from dataclasses import replace
 
 from codeio.core import codec
 from codeio.core.records import Function
+from codeio.execution.grading import same
+from codeio.execution.tricks import family
 from codeio.pairs.extraction.query.prose import EXAMPLE
 from codeio.pairs.inputs.trials import Trial
 
@@ -45,13 +48,19 @@ def with_wrapped_echoes(trial: Trial) -> Trial:
     return replace(trial, echoes=frozenset(echoes))
 
 
+def _needs_code(trial: Trial) -> bool:
+    arguments, output = codec.decode(trial.input), codec.decode(trial.output)
+    guesses = family.outputs(list(arguments.values()), output).values()
+    return not _UNWIELDY.search(trial.output) and not any(same(output, g) for g in guesses)
+
+
 def best_first(
     trials: list[Trial], count: int, short_lines: int | None, limits_echoes: bool
 ) -> Iterator[Trial]:
     """Order the trials by worth. No output fills over two thirds of `count`.
 
     The shortest runs tend to hand an argument back. With `limits_echoes`, those past a third
-    count as repeats.
+    count as repeats. The last places go to outputs that no trick gives, until a third are such.
     """
     scores = {t: math.sqrt(len(t.reached)) / 10 - _flaws(t, short_lines) for t in trials}
     outputs: Counter[str] = Counter()
@@ -65,8 +74,15 @@ def best_first(
         is_spare = any(echoed[name] >= max(1, count // 3) for name in trial.echoes)
         return scores[trial] + novelty - 4.0 * (outputs[trial.output] + is_spare)
 
+    needs_code = functools.cache(_needs_code)
+    lacking = max(1, count // 3)
     while scores:
         best = max(scores, key=worth)
+        if 0 < count - outputs.total() <= lacking and len(trials) > count:
+            fresh = (t for t in sorted(scores, key=worth, reverse=True) if not outputs[t.output])
+            best = next(filter(needs_code, fresh), best)
+        if lacking and len(trials) > count:
+            lacking -= not outputs[best.output] and needs_code(best)
         del scores[best]
         unreached -= best.reached
         paths.add(best.reached)
