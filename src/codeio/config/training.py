@@ -61,8 +61,9 @@ class FurtherSettings(Section):
     """DPO: how closely the student is held to its start."""
     step_reward: NonNegativeFloat = 0.0
     """GRPO: what a right output earns on top of 1 if its step questions are all right too."""
-    flat_groups: Unkeyed[PositiveInt | None] = 32
-    """GRPO stops if rewards are equal within each of this many first groups; null never does."""
+    draws: Literal["curriculum", "uniform"] = "curriculum"
+    """GRPO: `curriculum` asks about the levels and functions on which the student is now sometimes
+    right, and `uniform` about any."""
     vllm_url: Unkeyed[str | None] = Field(None, pattern="^https?://")
     """GRPO: a vLLM server that writes the replies, as a large student needs. Null is `generate`."""
 

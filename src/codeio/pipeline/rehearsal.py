@@ -30,7 +30,6 @@ _SMALL = {
     "train.further": {"max_steps": 2, "replies": 2, "max_tokens": 16},
     # After two steps the student has no right reply to learn from.
     "train.further.pairs": ["step", "trace"],
-    "train.further.flat_groups": None,
     "evaluate": {"validation_questions": 2, "test_questions": 2, "max_tokens": 16},
     "evaluate.benchmarks": [],
     "evaluate.models": [],

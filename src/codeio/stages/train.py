@@ -77,6 +77,8 @@ def _train(job: Job) -> None:
             if settings.further.method == "dpo":
                 own = list(parquet.read(workspace.preferences, Preference))
                 preferences.export(job.out / "preferences", own, settings.model)
+            elif last:
+                last.write_groups(work, job.out / "groups.jsonl")
 
 
 def _sources(job: Job) -> dict[str, Iterable[Conversation]]:
@@ -118,10 +120,14 @@ def _further(job: Job) -> Further:
     """Give the further phase the questions that assemble kept."""
     params, assembled = job.params, job.inputs["assemble"]
     kept = {sample.question_id for sample in assembled.read(Sample) if sample.split == "train"}
-    questions = (q for f in _functions(job, "train") for q in f.questions())
-    if set(params.assemble.datasets) != {"imported"}:  # Those samples are of other questions.
-        questions = (q for q in questions if q.id in kept)
-    asked, template = further.choose(params, questions), Template(params.prompt.template, job.root)
+    any_will_do = set(params.assemble.datasets) == {"imported"}  # Those are of other questions.
+
+    def questions() -> Iterator[Question]:
+        every = (q for function in _functions(job, "train") for q in function.questions())
+        return (q for q in every if any_will_do or q.id in kept)
+
+    asked = further.choose(params, job.root, questions, job.counts)
+    template = Template(params.prompt.template, job.root)
     prompts = {q.id: prompt_for(template, q, params.assemble) for q in asked}
     traces, given = functools.partial(_traces, job, asked), assembled.read(Preference)
     return Further(params, job.journals, job.counts, asked, prompts, traces, given)

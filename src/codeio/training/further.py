@@ -2,6 +2,9 @@
 
 import heapq
 import itertools
+import json
+import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -10,33 +13,82 @@ from typing import TypeVar
 
 from codeio.config.params import Params
 from codeio.core import parquet
+from codeio.core.console import note
 from codeio.core.errors import CodeIOError, Unusable
+from codeio.core.files import write_text
 from codeio.core.ids import fraction
-from codeio.core.records import Preference, Question
+from codeio.core.records import Direction, Function, Preference, Question
 from codeio.core.results import Counts
 from codeio.execution.sandbox import Sandbox
+from codeio.execution.tricks import spread
 from codeio.models import Client, open_client
 from codeio.training.data import examples, mistakes
 from codeio.training.data.chat import Chat
+from codeio.training.methods.curriculum import is_flat, level_of, why_flat
 from codeio.training.plan import Assignment
 
 T = TypeVar("T")
 
+_SPARE = 2  # GRPO gets this many times the functions it needs, since few levels may be of use.
+_QUESTIONS = 3  # The most that it gets of one function in one direction.
 
-def choose(params: Params, questions: Iterable[Question]) -> list[Question]:
-    """Choose as many questions as the steps have room for. Fails if the phase could not run."""
+
+def choose(
+    params: Params, root: Path, questions: Callable[[], Iterable[Question]], counts: Counts
+) -> list[Question]:
+    """Choose the questions that the phase may ask. Fails if it could not run."""
     further, seed = params.train.further, params.train.seed
     if further.method == "grpo" and further.step_reward and not params.ground.steps:
         raise CodeIOError("train.further.step_reward needs step questions: raise ground.steps.")
-    if further.method == "dpo" and further.pairs and "reply" not in further.pairs:
-        questions = (q for q in questions if q.direction == "output")  # Only these have traces.
-    room = further.max_steps * further.batch_size
-    if chosen := heapq.nsmallest(room, questions, key=lambda q: fraction(seed, "further", q.id)):
-        return chosen
+    room, usable = further.max_steps * further.batch_size, questions()
+    if further.method == "grpo":
+        if levels := _by_level(questions, room, seed):
+            with Sandbox(params.sandbox, root=root) as box:
+                return _needing_code(box, levels, {q.id for q in usable}, seed, counts)
+    else:
+        if further.pairs and "reply" not in further.pairs:
+            usable = (q for q in usable if q.direction == "output")  # Only these have traces.
+        if chosen := heapq.nsmallest(room, usable, key=lambda q: fraction(seed, "further", q.id)):
+            return chosen
     raise CodeIOError(
         f"train.further.method is {further.method}, but no sample from assemble asks about a "
         "function of ingest.sources. Add `answers` to assemble.datasets."
     )
+
+
+def _by_level(
+    questions: Callable[[], Iterable[Question]], room: int, seed: int
+) -> dict[tuple[Direction, int], list[Function]]:
+    """Draw equally many functions for each level and direction, and never hold the others."""
+    lots: dict[tuple[Direction, int], list[tuple[float, str, Function]]] = {}
+    for function, own in itertools.groupby(questions(), key=lambda q: q.function):
+        lot = fraction(seed, "further", function.id), function.id, function
+        for direction in {question.direction for question in own}:
+            best = lots.setdefault((direction, level_of(function)), [])
+            (heapq.heappush if len(best) < room else heapq.heappushpop)(best, lot)
+    each = math.ceil(_SPARE * room / (len({level for _, level in lots}) or 1))
+    return {key: [f for _, _, f in heapq.nlargest(each, lots[key])] for key in sorted(lots)}
+
+
+def _needing_code(
+    box: Sandbox,
+    levels: dict[tuple[Direction, int], list[Function]],
+    kept: set[str],
+    seed: int,
+    counts: Counts,
+) -> list[Question]:
+    chosen, taken = [], Counter[object]()
+    for (direction, _), functions in levels.items():
+        for question in spread(box, functions, None, seed, [direction], counts):
+            if question.id in kept and taken[direction, question.function.id] < _QUESTIONS:
+                taken[direction, question.function.id] += 1
+                chosen.append(question)
+    if not chosen:
+        raise CodeIOError(
+            "GRPO has no question that needs its code: a trick, such as a constant or a copy of an "
+            "argument, solves each one. Add sources, or raise execute.pairs."
+        )
+    return chosen
 
 
 @dataclass(frozen=True)
@@ -59,7 +111,9 @@ class Further:
                 own = steps.get(q.id, ())
                 return examples.of_question(chat, q, self.prompts[q.id], own, settings.max_length)
 
-            examples.write(work.workspace, self._usable("question", self.asked, row), further)
+            rows = self._usable("question", self.asked, row)
+            if not work.workspace.examples.exists():  # A resumed phase must get the same ones.
+                examples.write(work.workspace, rows)
             return {question.function.id for question in self.asked}
         own = self._own_pairs(work)
         self.counts.tallies.update(f"{pair.kind} pairs from the student" for pair in own)
@@ -75,8 +129,24 @@ class Further:
                 "`trace` to train.further.pairs, or raise its replies, max_tokens or max_steps."
             )
         rows = self._usable("pair", pairs, lambda p: examples.of_pair(chat, p, settings.max_length))
-        examples.write(work.workspace, rows, further)
+        examples.write(work.workspace, rows)
         return {pair.function_id for pair in pairs}
+
+    def write_groups(self, work: Assignment, path: Path) -> None:
+        """Write what GRPO asked and what each reply earned, and count the flat groups."""
+        rows = {row["id"]: row for row in examples.read(work.workspace)}
+        named = ("id", "function_id", "direction", "level")
+        groups = [
+            {"step": done["step"], **{name: rows[asked][name] for name in named}, "rewards": earned}
+            for done in work.workspace.groups()
+            for asked, earned in zip(done["questions"], done["rewards"], strict=True)
+        ]
+        write_text(path, "".join(json.dumps(group) + "\n" for group in groups))
+        flat = sum(is_flat(group["rewards"]) for group in groups)
+        self.counts.tallies.update({"groups": len(groups), "flat groups": flat})
+        if flat == len(groups):
+            steps = [row for row in work.workspace.steps() if "flat_groups" in row]
+            note(f"train: {why_flat(steps, work.settings.further.batch_size)}")
 
     def _own_pairs(self, work: Assignment) -> list[Preference]:
         further, path = work.settings.further, work.workspace.preferences

@@ -128,6 +128,7 @@ class Curve:
                 last, status = latest, f"loss {latest['loss']:.3f}"
                 if "reward" in latest:
                     status = f"reward {latest['reward']:.2f}, {latest['flat_groups']:.0%} flat"
+                    status += f", level {latest['level']:.1f}"
                 progress.advance(latest["step"] - progress.done, status)
                 self._try_to_send()
 

@@ -64,7 +64,8 @@ class Workspace:
         self.weights = folder / "weights"  # As they were trained: adapters, or full precision.
         self.exports = folder / "checkpoints"
         self.preferences = folder / "preferences.parquet"  # The student's own, for DPO.
-        self.examples = folder / "examples.jsonl"  # DPO's pairs or GRPO's questions, in order.
+        self.examples = folder / "examples.jsonl"  # DPO's pairs in order, or GRPO's questions.
+        self.rewards = folder / "rewards.jsonl"  # A line for each of GRPO's steps.
 
     def tokens(self, source: str) -> Path:
         return self.folder / f"{source}.arrow"
@@ -79,6 +80,9 @@ class Workspace:
 
     def steps(self) -> list[dict[str, Any]]:
         return _by_step(self.history)
+
+    def groups(self) -> list[dict[str, Any]]:
+        return _by_step(self.rewards)
 
     def validation_losses(self) -> list[dict[str, Any]]:
         return _by_step(self.validations)

@@ -7,6 +7,7 @@ import shutil
 import signal
 import sys
 import threading
+from collections import Counter
 from dataclasses import replace
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -15,32 +16,41 @@ import pytest
 import torch
 from support import make_function
 from training_support import distance, last_weights, make_sample, summary, training_job
-from transformers import AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM
+from trl import GRPOTrainer
 
 from codeio import tracking
 from codeio.config.params import Params
 from codeio.config.samples import GroundSettings
 from codeio.config.sandbox import SandboxSettings
-from codeio.config.training import TrainSettings
+from codeio.config.training import FurtherSettings, TrainSettings
 from codeio.core.errors import CodeIOError
 from codeio.core.prompts import Template
 from codeio.core.records import Message
+from codeio.core.results import Counts
 from codeio.execution.sandbox import Sandbox
 from codeio.reasoning.tracing import ground
 from codeio.rewards import reward
 from codeio.stages.train import STAGE
+from codeio.training import further as further_phase
 from codeio.training.data import examples
 from codeio.training.data.chat import Chat
-from codeio.training.methods import rollouts
+from codeio.training.methods import grpo, rollouts, trees
 from codeio.training.plan import Workspace
 from codeio.training.processes import launch, process_group, states, worker
 
-FUNCTION = make_function("def f(x):\n    return x * x\n", [({"x": 3}, 9)])
+FUNCTION = make_function(
+    "def f(x):\n    return x * x + 8\n", [({"x": 3}, 17)]
+)  # No trick solves it.
 QUESTION = next(FUNCTION.questions())
+OTHERS = [  # The student gives them the same two answers, so that some of their groups are flat.
+    next(make_function(f"def f(x):\n    return x * x + {n}\n", [({"x": 3}, 9 + n)]).questions())
+    for n in (9, 20, 30)
+]
 HELD_OUT = replace(
     make_function("def f(x):\n    return x + 6\n", [({"x": 3}, 9)]), split="validation"
 )
-RIGHT, WRONG = '{"output": 9}', '{"output": 8}'
+RIGHT, WRONG = '{"output": 17}', '{"output": 18}'
 FURTHER = {"max_steps": 4, "batch_size": 1, "learning_rate": 1e-3, "max_tokens": 12}
 
 
@@ -58,14 +68,15 @@ def prompt(question=QUESTION):
     return Template(Params().prompt.template, None).ask(question)
 
 
-def job_for(root, model, replies, further=None, question=QUESTION, text=None, **settings):
+def job_for(root, model, replies, further=None, question=QUESTION, text=None, also=(), **settings):
     samples = [
-        replace(make_sample(text or prompt(question), reply), question_id=question.id)
+        replace(make_sample(text or prompt(asked), reply), question_id=asked.id)
+        for asked in (question, *also)
         for reply in replies
     ]
-    defaults = {"max_steps": 60, "batch_size": len(samples), "lora_rank": None, "checkpoints": 1}
+    defaults = {"max_steps": 60, "batch_size": len(replies), "lora_rank": None, "checkpoints": 1}
     defaults |= {"learning_rate": 0.03, "micro_batch_size": 16, "save_steps": 200}
-    functions = [question.function, HELD_OUT]
+    functions = [*(asked.function for asked in (question, *also)), HELD_OUT]
     return training_job(
         root, model, samples, functions, further=further or {}, **defaults | settings
     )
@@ -127,6 +138,10 @@ def test_one_step_favours_the_right_answer(tmp_path, unsure, method, lora_rank):
     metrics = tracking.client(tmp_path).get_run(run).data.metrics
     if method == "grpo":
         assert 0 < metrics["reward"] < 1 and metrics["flat_groups"] == 0
+        [group] = map(json.loads, (job.out / "groups.jsonl").read_text().splitlines())
+        assert (group["id"], group["step"], set(group["rewards"])) == (QUESTION.id, 2, {0, 1})
+        assert metrics["level"] == group["level"] == 6
+        assert (job.counts.tallies["groups"], job.counts.tallies["flat groups"]) == (1, 0)
     else:
         assert metrics["margin"] == pytest.approx(0, abs=1e-5)  # Against its own start.
         folder, cache = str(job.out / "preferences"), str(tmp_path / "cache")
@@ -226,8 +241,10 @@ def test_a_phase_that_is_cut_off_ends_as_an_unbroken_one(
     tmp_path, unsure, method, lora_rank, monkeypatch
 ):
     further = {"method": method, "pairs": ["reply"], "max_steps": 5}
+    also = OTHERS if method == "grpo" else ()
     unbroken, broken = (
-        after(tmp_path / name, unsure, further, lora_rank=lora_rank, save_steps=2) for name in "ab"
+        after(tmp_path / name, unsure, further, lora_rank=lora_rank, save_steps=2, also=also)
+        for name in "ab"
     )
     STAGE.whole(unbroken)
 
@@ -244,13 +261,14 @@ def test_a_phase_that_is_cut_off_ends_as_an_unbroken_one(
     assert Workspace(broken.scratch).history.read_text().count('"step": 2,') == 1
     assert distance(last_weights(broken), last_weights(unbroken)) == 0
     assert summary(broken) == summary(unbroken)
+    assert Workspace(broken.scratch).groups() == Workspace(unbroken.scratch).groups()
 
 
 @pytest.mark.slow
 def test_two_processes_that_are_killed_go_on_by_themselves(tmp_path, unsure, monkeypatch):
     further = {"method": "grpo", "max_steps": 7, "batch_size": 2, "replies": 4}
     unbroken, broken = (
-        after(tmp_path, unsure, further | {"beta": beta}, processes=2, save_steps=2)
+        after(tmp_path, unsure, further | {"beta": beta}, processes=2, save_steps=2, also=OTHERS)
         for beta in (0.1, 0.1 + 1e-15)  # Two keys, with the first phase in common.
     )
     STAGE.whole(unbroken)
@@ -269,7 +287,10 @@ def test_two_processes_that_are_killed_go_on_by_themselves(tmp_path, unsure, mon
     monkeypatch.setattr(process_group, "POLL_SECONDS", 0.01)
     STAGE.whole(broken)
     assert killed and distance(last_weights(broken), last_weights(unbroken)) < 1e-6
-    assert margin(last_checkpoint(broken)) > margin(unsure)
+    assert abs(margin(last_checkpoint(broken)) - margin(unsure)) > 1e-3
+    groups = list(map(json.loads, (broken.out / "groups.jsonl").read_text().splitlines()))
+    earned = {group["id"] for group in groups if any(group["rewards"])}
+    assert len(groups) == 14 and QUESTION.id in earned <= {QUESTION.id, OTHERS[0].id}
 
 
 @pytest.mark.slow
@@ -288,7 +309,7 @@ def test_the_first_wrong_step_is_set_against_the_recorded_one(tmp_path, chat_mod
     begun = told.response.partition("= 9\n")[0]
     texts = [pair[side][0]["content"] for side in ("chosen", "rejected")]
     assert texts == [begun + "= 9\n", begun + "= 6\n"] and pair["kind"] == "step"
-    row = examples.dataset(Workspace(job.scratch))[0]
+    row = examples.read(Workspace(job.scratch))[0]
     decode = Chat(chat_model).tokenizer.decode
     assert (decode(row["chosen_ids"]), decode(row["rejected_ids"])) == ("9\n", "6\n")
     start, end = job.out / "checkpoints/step-150", last_checkpoint(job)
@@ -297,13 +318,13 @@ def test_the_first_wrong_step_is_set_against_the_recorded_one(tmp_path, chat_mod
 
 @pytest.mark.slow
 def test_right_step_answers_earn_their_share(tmp_path, chat_model):
-    code = "def f(x):\n    for _ in range(1):\n        x += 1\n    return x\n"
-    question = next(make_function(code, [({"x": 3}, 4)]).questions())
+    code = "def f(x):\n    for _ in range(1):\n        x += 11\n    return x\n"
+    question = next(make_function(code, [({"x": 3}, 14)]).questions())
     with Sandbox(SandboxSettings()) as box:
         [told] = ground(box, question.function, [question], GroundSettings(steps=1), 0)
     [step] = told.steps
     text = reward.with_steps(prompt(question), told.steps)
-    replies = [f'{{"steps": [{answer}], "output": 4}}' for answer in (step.answer, 7)]
+    replies = [f'{{"steps": [{answer}], "output": 14}}' for answer in (step.answer, 17)]
     further = {"method": "grpo", "step_reward": 0.5, "replies": 16, "max_tokens": 20}
     further["max_steps"] = 2
     settings = {"max_steps": 150, "sections": {"ground": {"steps": 1}}}
@@ -315,13 +336,74 @@ def test_right_step_answers_earn_their_share(tmp_path, chat_model):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("method", "message"),
-    [("grpo", "all 4 groups .* No reply was right, and 100% were cut off"), ("dpo", "no pairs")],
-)
-def test_a_student_that_is_never_right_stops_the_phase(tmp_path, chat_model, method, message):
-    with pytest.raises(CodeIOError, match=message):
-        STAGE.whole(after(tmp_path, chat_model, {"method": method, "pairs": ["reply"]}))
+def test_dpo_stops_if_the_student_is_never_right(tmp_path, chat_model):
+    with pytest.raises(CodeIOError, match="no pairs"):
+        STAGE.whole(after(tmp_path, chat_model, {"method": "dpo", "pairs": ["reply"]}))
+
+
+@pytest.mark.slow
+def test_grpo_explains_flat_groups_and_gives_up_only_after_many(tmp_path, chat_model, capsys):
+    further = {"method": "grpo", "replies": 2, "max_tokens": 2, "max_steps": 2, "batch_size": 16}
+    STAGE.whole(after(tmp_path, chat_model, further))
+    assert "In all 32 groups every reply got the same reward" in capsys.readouterr().err
+    with pytest.raises(CodeIOError, match=r"gave up.* No reply was right, and 100% were cut off"):
+        STAGE.whole(after(tmp_path, chat_model, further | {"max_steps": 4}))
+
+
+@pytest.mark.slow
+def test_trees_teach_what_trls_rows_do(tmp_path, unsure, monkeypatch):
+    further = {"method": "grpo", "max_steps": 2, "batch_size": 2, "temperature": 1.2}
+    ours, trls = (
+        after(tmp_path, unsure, further | {"beta": beta}, lora_rank=4, micro_batch_size=8)
+        for beta in (0.1, 0.1 + 1e-15)  # Two keys, with the first phase in common.
+    )
+    STAGE.whole(ours)
+    monkeypatch.setattr(grpo._Trainer, "compute_loss", GRPOTrainer.compute_loss)
+    STAGE.whole(trls)
+    for name in ("loss", "grad_norm"):
+        one, other = ([s[name] for s in Workspace(j.scratch).steps()[1:]] for j in (ours, trls))
+        assert one == pytest.approx(other, rel=0.05, abs=1e-5)
+    assert min(one) > 0
+    assert margin(last_checkpoint(ours)) == pytest.approx(margin(last_checkpoint(trls)), abs=0.02)
+
+
+def test_a_tree_writes_what_each_prompt_would_get_alone(chat_model):
+    torch.manual_seed(0)
+    config = AutoConfig.from_pretrained(chat_model, initializer_range=0.5)  # So context matters.
+    model = AutoModelForCausalLM.from_config(config, dtype=torch.float32)
+    prompts = [[11, 12, 13], [11, 12, 13], [11, 12], [20, 21, 22, 23, 24]]
+    alone = [
+        model.generate(torch.tensor([p]), do_sample=False, max_new_tokens=6)[0, len(p) :].tolist()
+        for p in prompts
+    ]
+    end = alone[2][1]
+    expected = [reply[: reply.index(end) + 1] if end in reply else reply for reply in alone]
+    cold = trees.Sampler(model, [end], FurtherSettings(temperature=1e-4, max_tokens=6))
+    assert cold.replies(prompts * 9, 0) == expected * 9
+    warm = trees.Sampler(model, [end], FurtherSettings(max_tokens=6))
+    first = warm.replies(prompts, 0)
+    assert first == warm.replies(prompts, 0) != warm.replies(prompts, 1) and first[0] != first[1]
+
+
+def test_grpo_gets_questions_of_every_level_that_need_their_code(tmp_path):
+    def program(level, number):
+        pairs = [({"x": x}, x * 13 + 100 + number) for x in range(20, 25)]
+        made = make_function(f"def f(x):\n    return x * 13 + {100 + number}\n", pairs)
+        return replace(made, origin=replace(made.origin, level=level))
+
+    copy = make_function("def f(x):\n    return x\n", [({"x": 31}, 31)])
+    functions = [copy, program(2, 0), *(program(1, number) for number in range(1, 30))]
+    params = Params(train={"further": {"method": "grpo", "max_steps": 3, "batch_size": 1}})
+
+    def choose(some):
+        outputs = [q for f in some for q in f.questions() if q.direction == "output"]
+        return further_phase.choose(params, tmp_path, lambda: outputs, counts)
+
+    counts = Counts()
+    assert Counter(q.function.origin.level for q in choose(functions)) == {1: 2 * 3, 2: 3}
+    assert counts.dropped == {"question": {"a trick solves it": 1}}
+    with pytest.raises(CodeIOError, match="a trick, such as a constant"):
+        choose([copy])
 
 
 @pytest.mark.parametrize(

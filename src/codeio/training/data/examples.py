@@ -1,16 +1,15 @@
-"""What a further phase learns from: GRPO's questions or DPO's pairs, in the order of its steps."""
+"""What a further phase learns from: GRPO's questions, or DPO's pairs in the order of its steps."""
 
-import itertools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from codeio.config.training import FurtherSettings
 from codeio.core.errors import Unusable
 from codeio.core.files import replacing
 from codeio.core.records import Message, Preference, Question, Step
 from codeio.rewards import reward
 from codeio.training.data.chat import Chat
+from codeio.training.methods.curriculum import level_of
 from codeio.training.plan import Workspace
 
 Row = dict[str, Any]
@@ -22,7 +21,8 @@ def of_question(
     prompt = reward.with_steps(prompt, steps)
     _tokens(chat, prompt, "", max_length)
     trusted, answers = question.function.origin.trusted, [step.answer for step in steps]
-    return reward.row(question, prompt) | {"trusted": trusted, "steps": json.dumps(answers)}
+    ours = {"trusted": trusted, "steps": json.dumps(answers), "level": level_of(question.function)}
+    return reward.row(question, prompt) | ours
 
 
 def of_pair(chat: Chat, pair: Preference, max_length: int) -> Row:
@@ -48,16 +48,11 @@ def _tokens(chat: Chat, prompt: str, reply: str, max_length: int) -> list[int]:
     return list(map(int, ids))
 
 
-def write(workspace: Workspace, rows: Iterable[Row], further: FurtherSettings) -> None:
-    """Store a row for each place in each step, going through the rows again if they are few."""
-    needed: Iterator[Row] = itertools.cycle(rows)
+def write(workspace: Workspace, rows: Iterable[Row]) -> None:
     with replacing(workspace.examples) as partial, partial.open("w", encoding="ascii") as file:
-        for row in itertools.islice(needed, further.max_steps * further.batch_size):
-            file.write(json.dumps(row) + "\n")
+        file.writelines(json.dumps(row) + "\n" for row in rows)
 
 
-def dataset(workspace: Workspace) -> Any:
-    import datasets
-
+def read(workspace: Workspace) -> list[Row]:
     with workspace.examples.open("rb") as file:
-        return datasets.Dataset.from_list(list(map(json.loads, file)))
+        return list(map(json.loads, file))

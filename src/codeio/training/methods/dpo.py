@@ -1,10 +1,12 @@
 """A phase of direct preference optimisation, with trl's `DPOTrainer`."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import datasets
 from accelerate.utils import fsdp2_prepare_model
 from trl import DPOConfig, DPOTrainer
 
@@ -21,11 +23,12 @@ def arguments(work: Assignment, options: dict[str, Any]) -> Any:
 @contextmanager
 def trainer(work: Assignment, chat: Chat, arguments: Any) -> Iterator[Any]:
     load = functools.partial(student.load, work.settings, work.model, chat, None)
+    pairs = itertools.islice(itertools.cycle(examples.read(work.workspace)), work.phase.samples)
     yield _Trainer(
         model=load(),
         ref_model=None if work.settings.lora_rank else load().requires_grad_(False),
         args=arguments,
-        train_dataset=examples.dataset(work.workspace),
+        train_dataset=datasets.Dataset.from_list(list(pairs)),
         processing_class=chat.tokenizer,
     )
 

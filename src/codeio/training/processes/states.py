@@ -22,6 +22,7 @@ _FURTHER_LOGS = {
     "reward": "reward",
     "frac_reward_zero_std": "flat_groups",
     "completions/clipped_ratio": "cut_off",
+    "level": "level",
 }
 
 
