@@ -60,7 +60,8 @@ def best_first(
     """Order the trials by worth. No output fills over two thirds of `count`.
 
     The shortest runs tend to hand an argument back. With `limits_echoes`, those past a third
-    count as repeats. The last places go to outputs that no trick gives, until a third are such.
+    count as repeats. Short runs also tend to have outputs that a trick gives, so with
+    `short_lines` the last places go to others, until a third are such.
     """
     scores = {t: math.sqrt(len(t.reached)) / 10 - _flaws(t, short_lines) for t in trials}
     outputs: Counter[str] = Counter()
@@ -75,13 +76,13 @@ def best_first(
         return scores[trial] + novelty - 4.0 * (outputs[trial.output] + is_spare)
 
     needs_code = functools.cache(_needs_code)
-    lacking = max(1, count // 3)
+    lacking = max(1, count // 3) if short_lines and len(trials) > count else 0
     while scores:
         best = max(scores, key=worth)
-        if 0 < count - outputs.total() <= lacking and len(trials) > count:
+        if 0 < count - outputs.total() <= lacking:
             fresh = (t for t in sorted(scores, key=worth, reverse=True) if not outputs[t.output])
             best = next(filter(needs_code, fresh), best)
-        if lacking and len(trials) > count:
+        if lacking:
             lacking -= not outputs[best.output] and needs_code(best)
         del scores[best]
         unreached -= best.reached
