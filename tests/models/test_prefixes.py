@@ -5,8 +5,9 @@ import transformers
 from codeio.config.teacher import ModelSettings
 from codeio.core.records import Message
 from codeio.models import Request, open_client
+from codeio.models.backends.base import KeyedRequest
 from codeio.models.backends.in_process import kv_cache
-from codeio.models.backends.in_process.decoding import Repetition
+from codeio.models.backends.in_process.decoding import Decoder, Repetition
 from codeio.models.backends.in_process.loaded_model import LoadedModel
 from codeio.models.likelihood import Continuation, likelihoods
 from codeio.models.prefixes import Tree, reads_trees, rows
@@ -86,6 +87,22 @@ def test_a_full_prefix_cache_starts_afresh():
     assert cache.get(cache.find([1, 2, 4, 9]))[0].flatten().tolist() == [0, 1, 7]
     cache.add([1, 5, 6], states, [3, 4, 5])
     assert cache.get(cache.find([1, 2]))[0].flatten().tolist() == [3]
+
+
+def test_rows_that_end_or_outgrow_their_room_leave_the_others_as_generate_has_them(lively):
+    kept = []
+    lively.settings = ModelSettings(temperature=0, stop_early=False)
+    decoder = Decoder(lively, lambda replies, _: kept.extend(replies), lambda _: None)
+    for n, length in enumerate([90, 3, 80, 3, 70, 9]):
+        request = Request(str(n), (Message("user", "code " * (9 - n)),))
+        decoder.submit(KeyedRequest(f"{n:016x}", "", request, length))
+    decoder.collect()
+    assert len(kept) == 6
+    for call, reply in kept:
+        ids = torch.tensor([lively.encode(lively.prompt(call.request.messages))["input_ids"]])
+        alone = lively.model.generate(ids, max_new_tokens=call.max_tokens, do_sample=False)
+        text = lively.tokenizer.decode(alone[0, ids.shape[1] :], skip_special_tokens=True)
+        assert reply["choices"][0]["message"]["content"] == text
 
 
 def test_an_opened_answer_does_not_read_its_prompt_again(student, tmp_path):

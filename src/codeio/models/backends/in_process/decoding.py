@@ -9,6 +9,7 @@ import torch
 
 from codeio.core.errors import CodeIOError
 from codeio.models.backends.base import Finished, Keep, KeyedRequest
+from codeio.models.backends.in_process import kv_cache
 from codeio.models.backends.in_process.loaded_model import LoadedModel
 from codeio.models.replies import THINK, completion
 
@@ -31,6 +32,12 @@ class Repetition:
             if self._runs[period] >= max(_LEAST_REPEATED, 2 * period):
                 return True
         return False
+
+
+def _with_gaps_filled(places: list[int]) -> list[int]:
+    """Order rising places so that the last ones fill the gaps, and the others stay put."""
+    last, kept = reversed(places), set(places)
+    return [place if place in kept else next(last) for place in range(len(places))]
 
 
 class Decoder:
@@ -118,6 +125,7 @@ class Decoder:
 
         with torch.inference_mode():
             logits, mask, cache = loaded.begin(prompts, lambda: self._show("reading prompts"))
+            kv_cache.write_in_place(cache)
             while True:
                 tokens = self._choose(logits, [draws[row] for row in rows])
                 for row, token in zip(rows, tokens.tolist(), strict=True):
@@ -131,6 +139,7 @@ class Decoder:
                 if not going:
                     return written
                 if len(going) < len(rows):
+                    going = _with_gaps_filled(going)
                     kept = torch.tensor(going, device=mask.device)
                     cache.reorder_cache(kept)
                     rows, tokens, mask = [rows[place] for place in going], tokens[kept], mask[kept]

@@ -1,4 +1,4 @@
-"""Keeps the attention states of what was read, for prompts that begin alike."""
+"""Keeps the attention states of what was read: for a batch, and for prompts that begin alike."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +8,7 @@ from transformers.cache_utils import DynamicCache, DynamicLayer
 
 # Each layer's keys and then its values, with tokens along the last axis but one.
 States = list[Any]
+_SPARE_TOKENS = 64
 
 
 def is_plain(cache: Any) -> bool:
@@ -29,6 +30,43 @@ def cache_of(batch: States) -> Any:
         layer.keys, layer.values = keys, values
         cache.layers.append(layer)
     return cache
+
+
+class InPlaceLayer(DynamicLayer):  # type: ignore[misc]
+    """Writes into spare room. transformers copies all states for each token, half a CPU's work."""
+
+    keys: Any
+    values: Any
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        self.lazy_initialization(layer.keys, layer.values)
+        self.keys, self.values = self._rooms = [layer.keys, layer.values]
+
+    def update(self, keys: Any, values: Any, *_: Any, **__: Any) -> tuple[Any, Any]:
+        start = self.keys.shape[-2]
+        end = start + keys.shape[-2]
+        if end > self._rooms[0].shape[-2]:
+            more = (0, 0, 0, end - start + _SPARE_TOKENS)
+            self._rooms = [torch.nn.functional.pad(old, more) for old in (self.keys, self.values)]
+        for room, new in zip(self._rooms, (keys, values), strict=True):
+            room[:, :, start:end] = new
+        self.keys, self.values = (room[:, :, :end] for room in self._rooms)
+        return self.keys, self.values
+
+    def reorder_cache(self, rows: Any) -> None:
+        """Keep these rows. Only those that change their place are copied."""
+        rows = rows.to(self.keys.device)
+        moved = (rows != torch.arange(len(rows), device=rows.device)).nonzero().flatten()
+        for states in (self.keys, self.values):
+            states[moved] = states[rows[moved]]
+        self._rooms = [room[: len(rows)] for room in self._rooms]
+        self.keys, self.values = self.keys[: len(rows)], self.values[: len(rows)]
+
+
+def write_in_place(cache: Any) -> None:
+    if is_plain(cache):
+        cache.layers[:] = map(InPlaceLayer, cache.layers)
 
 
 class PrefixCache:
