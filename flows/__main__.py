@@ -1,6 +1,8 @@
 """Run a flow with no deployment: `python -m flows [FLOW] [--set KEY=VALUE]...`."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -28,6 +30,9 @@ def main() -> int:
     os.environ.setdefault("PREFECT_LOGGING_LEVEL", "WARNING")
     # On a busy laptop, the temporary server can take longer than the 20 s that Prefect allows.
     os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "300")
+    # A full collection walks the libraries' million objects: have few, and none at exit.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
     try:
         # Prefect takes a while to start, so the parameters are checked first.
         overrides = Project(".", arguments.set).overrides

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from codeio.core.console import note
+from codeio.core.environment import collect_garbage_less
 from codeio.core.errors import CodeIOError
 
 COMMANDS = {
@@ -29,6 +30,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    collect_garbage_less()
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="codeio", description="Turn code into reasoning data.")
     parser.add_argument("--version", action="version", version=importlib.metadata.version("codeio"))

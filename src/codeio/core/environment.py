@@ -1,5 +1,7 @@
 """What the process takes from, and sets in, its environment."""
 
+import atexit
+import gc
 import os
 import resource
 from contextlib import suppress
@@ -34,6 +36,16 @@ def keep_loopback_from_proxies() -> None:
         hosts = dict.fromkeys(filter(None, [*given.split(","), "127.0.0.1", "localhost"]))
         if given != "*":
             os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(hosts)
+
+
+def collect_garbage_less() -> None:
+    """Make full collections rare, and skip those at exit. Only for a process of our own.
+
+    Each walks the million objects that PyTorch and the other libraries hold, which is a fifth of
+    the time to start and end. Young garbage, which may hold tensors, is collected as often as ever.
+    """
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
 
 
 def home(project: Path) -> Path:

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import TypeVar, cast
 
+from codeio.core.environment import collect_garbage_less
 from codeio.core.errors import CodeIOError
 
 T = TypeVar("T")
@@ -89,6 +90,7 @@ def stop_all() -> None:
 
 
 def serve() -> None:
+    collect_garbage_less()
     connection = Connection(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     waiting: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()

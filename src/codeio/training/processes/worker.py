@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 
+from codeio.core.environment import collect_garbage_less
 from codeio.core.errors import CodeIOError
 from codeio.core.files import write_text
 from codeio.training.plan import STOPPED, Assignment
@@ -19,6 +20,7 @@ _LONGEST_WAIT = timedelta(hours=2)
 
 
 def main() -> int:
+    collect_garbage_less()
     work = Assignment.model_validate_json(sys.stdin.readline())
     threading.Thread(target=_end_with_driver, daemon=True).start()
     try:

@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -85,8 +86,10 @@ class LoadedModel:
             self._prefixes = kv_cache.PrefixCache(kv_cache.states_of(cache, 0), _PREFIX_CACHE_BYTES)
 
     def close(self) -> None:
+        parts = weakref.WeakSet(self.model.modules())
         self.model = self._call = self._prefixes = None
-        gc.collect()
+        if parts:  # A cycle holds them, as accelerate's hooks make. A collection takes a second.
+            gc.collect()
         torch.cuda.empty_cache()
 
     def prompt(self, messages: Sequence[Message]) -> str:
