@@ -34,6 +34,11 @@ def test_a_key_has_one_run_and_its_parameters_are_logged_once(root):
     assert (root / "mlruns/mlflow.db").is_file()
 
 
+def test_a_new_store_has_nothing_of_an_earlier_one(root, tmp_path):
+    tracking.run_for(root, SETTINGS, "earlier", "earlier")
+    assert [found.name for found in tracking.client(tmp_path).search_experiments()] == ["Default"]
+
+
 def test_a_deleted_experiment_can_be_used_again(root):
     settings = TrackingSettings(experiment="deleted")
     tracking.client(root).delete_experiment(tracking.experiment_id(root, settings))

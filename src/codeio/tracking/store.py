@@ -1,5 +1,6 @@
 """The project's MLflow store: where it is, and runs that are found again by their work's key."""
 
+import functools
 import json
 import logging
 import os
@@ -13,7 +14,7 @@ from typing import Any
 from codeio.config.training import TrackingSettings
 from codeio.core import environment
 from codeio.core.errors import CodeIOError
-from codeio.core.files import locked, write_text
+from codeio.core.files import locked, replacing, write_text
 from codeio.core.ids import make_id
 
 KEY_TAG = "codeio.key"
@@ -56,6 +57,8 @@ def client(root: Path) -> Any:
     logging.getLogger("alembic").setLevel(logging.WARNING)
     logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)  # It raises as well.
     with locked(_lock(root)), store_errors(root):
+        if not exists(root):
+            _create(folder(root) / "mlflow.db")
         opened = MlflowClient(uri(root), os.environ.get("MLFLOW_REGISTRY_URI") or uri(root))
         if not outside_uri():
             _follow_move(root)
@@ -213,6 +216,23 @@ def _find(store: Any, experiment: str, key: str) -> str | None:
 def _lock(root: Path) -> Path:
     """Name the lock that keeps two processes from creating MLflow's tables or a run at once."""
     return folder(root) / "lock"
+
+
+def _create(path: Path) -> None:
+    """Write an empty store, whole or not at all."""
+    with replacing(path) as partial, closing(sqlite3.connect(partial)) as database:
+        _empty_store().backup(database)
+
+
+@functools.cache
+def _empty_store() -> sqlite3.Connection:
+    """Have MLflow make its tables in memory. On a disk, each of hundreds of steps waits for it."""
+    from mlflow import MlflowClient
+
+    name = "file:codeio-empty-store?mode=memory&cache=shared"
+    database = sqlite3.connect(name, uri=True, check_same_thread=False)
+    MlflowClient(f"sqlite:///{name}&uri=true", f"sqlite:///{name}&uri=true")
+    return database
 
 
 def _follow_move(root: Path) -> None:
