@@ -6,7 +6,7 @@ UV := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c
 OWN_INDEX := $(BIN)/python -m pip config list | grep -E 'index-url|find-links' >/dev/null
 LIGHT := .venv/light/bin
 EXTRAS := --quiet -c light/requirements.lock './light[reasoning-gym,verifiers]' pytest
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 .PHONY: run study test test-slow test-extras test-all check setup generated lock
 

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -13,12 +14,51 @@ from support import codeio, succeed
 from tiny_model import make_tiny_model
 
 from codeio.config.sources import IngestSettings
+from codeio.core.environment import collect_garbage_less
 from codeio.core.records import Drop, File
 from codeio.models.backends.http import connection
 from codeio.pairs.sources.reader import read_sources
+from codeio.training.plan import Assignment
+from codeio.training.processes import launch, worker
 
 # A run that is started in the background ignores Ctrl-C, and so would the commands under test.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+collect_garbage_less()
+
+# These start first, so that neither worker is left alone with one at the end.
+LONGEST = (
+    "flow_run",
+    "training/methods/test_further.py",
+    "release/test_release.py",
+    "training/processes/test_processes.py",
+    "training/test_phases.py",
+    "evaluation/test_stage.py",
+    "training/test_stage.py",
+    "pipeline/test_paper.py",
+    "pipeline/test_journals.py",
+    "training/test_gpu_benchmark.py",
+    "rewards/test_reward.py",
+    "commands/test_publish.py",
+)
+
+
+def pytest_collection_modifyitems(items):
+    """One worker takes all of a file, or all that shares `flow_run`, which is then made once."""
+
+    def group(item):
+        file = item.nodeid.partition("::")[0].removeprefix("tests/")
+        return "flow_run" if "flow_run" in item.fixturenames else file
+
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group(item)))
+    items.sort(key=lambda item: (*LONGEST, group(item)).index(group(item)))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_collections():
+    """Keep the libraries that are loaded by now out of each collection that training asks for."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -44,8 +84,8 @@ def student(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
-    return make_tiny_model(tmp_path_factory.mktemp("tiny"))
+def tiny(tmp_path_factory, student):
+    return shutil.copytree(student, tmp_path_factory.mktemp("tiny"), dirs_exist_ok=True)
 
 
 @pytest.fixture(scope="session")
@@ -83,6 +123,19 @@ def flow_run(new_project):
 def finished(flow_run, tmp_path):
     """A copy of that project, to change."""
     return Path(shutil.copytree(flow_run[0], tmp_path / "copy"))
+
+
+@pytest.fixture
+def in_this_process(monkeypatch):
+    """Saves a training process's imports where the process is not what is tested."""
+
+    def run(work):
+        worker.carry_out(Assignment.model_validate_json(work.model_dump_json()))
+
+    monkeypatch.setattr(launch, "_run", run)
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    signal.signal(signal.SIGTERM, handler)
 
 
 @pytest.fixture

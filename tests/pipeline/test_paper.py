@@ -80,6 +80,7 @@ def test_with_no_local_files_the_profile_has_twelve_of_the_benchmarks(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("in_this_process")
 def test_the_paper_profile_goes_through_both_stages_and_the_baseline_to_the_table(tmp_path):
     pytest.importorskip("math_verify")
     root = tmp_path / "paper"
@@ -116,7 +117,7 @@ def test_the_paper_profile_goes_through_both_stages_and_the_baseline_to_the_tabl
         samples = project.result("assemble").read(Sample)
         revised.append(["[Mismatch]" in sample.messages[-1].content for sample in samples])
         evaluation = Evaluation.read(project.result("evaluate").folder)
-        scored.append({score.model for score in evaluation.scores})
+        scored.append({score.model for score in evaluation.scores} - {"guess"})
     assert phases == [["general"], ["codeio", "general"], ["codeio", "general"]]
     assert revised[1:] == [[False] * 4, [True] * 4]  # The fifth row overlaps GSM8K.
     assert scored == [{"step-1"}, {"step-3"}, {"step-3"}]

@@ -14,7 +14,6 @@ from codeio.core.environment import has_bf16
 from codeio.core.records import Function
 from codeio.stages.train import STAGE
 from codeio.training.data import ordering
-from codeio.training.plan import Workspace
 
 
 def test_groups_are_of_one_function_and_a_pass_has_every_sample_once():
@@ -41,7 +40,8 @@ def test_weights_that_choose_nothing_are_refused(dataset):
         TrainSettings(dataset=dataset)
 
 
-def test_shared_code_gives_the_losses_of_separate_samples(tmp_path, student):
+@pytest.mark.usefixtures("in_this_process")
+def test_shared_code_gives_the_losses_of_separate_samples(tmp_path, student, capsys):
     samples = [
         replace(
             make_sample(f"{code * 9} Twice {n}?", "So, " * n + str(2 * n), dataset=dataset),
@@ -73,7 +73,7 @@ def test_shared_code_gives_the_losses_of_separate_samples(tmp_path, student):
         return job
 
     apart, together = trained(1), trained(4)
-    assert "Samples share their code: True" in Workspace(together.scratch).log.read_text()
+    assert "Samples share their code: True" in capsys.readouterr().out
     for curve, steps in (("loss", [1, 2, 3, 4]), ("validation_loss", [0, 3, 4])):
         one, other = ({p["step"]: p["loss"] for p in summary(j)[curve]} for j in (apart, together))
         assert list(one) == steps

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -16,17 +15,15 @@ from codeio.core.errors import CodeIOError
 from codeio.training.processes import machines
 
 OWN_NETWORK = ["unshare", "--map-root-user", "--net", "sh", "-c"]
-SETTINGS = ["--set", "train.max_steps=6", "--set", "train.batch_size=2"]
 # Two machines with one process each, in a network that has nothing but loopback.
 TWO_LAUNCHERS = """
 ip link set lo up
 launch() {
-  rank=$1; shift
-  torchrun --nnodes 2 --node-rank $rank --master-addr 127.0.0.1 --master-port 29500 \\
-    --local-addr 127.0.0.1 -m codeio run train --set train.launched=true "$@"
+  torchrun --nnodes 2 --node-rank $1 --master-addr 127.0.0.1 --master-port 29500 \\
+    --local-addr 127.0.0.1 -m codeio run train --set train.launched=true
 }
-launch 1 "$@" & other=$!
-launch 0 "$@" && wait $other
+launch 1 & other=$!
+launch 0 && wait $other
 """
 
 
@@ -37,35 +34,23 @@ def result(project):
 
 
 @pytest.mark.slow
-def test_two_launchers_train_as_one(new_project, tmp_path):
+def test_two_launchers_train_as_one(flow_run, finished):
     if not shutil.which("unshare") or subprocess.run([*OWN_NETWORK, "ip link"]).returncode:
         pytest.skip("needs user namespaces and iproute2")
-    alone = new_project()
-    stages = ["ingest", "unify", "execute", "rewrite", "select", "generate", "verify", "revise"]
-    quick = [*SETTINGS, "--set", "generate.prompts=0"]
-    run = [sys.executable, "-m", "codeio", "run"]
-    succeed(*run, *stages, "ground", "assemble", "validate", *quick, cwd=alone)
-    together = Path(shutil.copytree(alone, tmp_path / "together"))
-    succeed(*run, "train", *quick, cwd=alone)
+    alone, together = flow_run[0], finished
+    for trained in ("work/train", "data/train", "mlruns"):
+        shutil.rmtree(together / trained)
     env = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-    done = succeed(*OWN_NETWORK, TWO_LAUNCHERS, "sh", *quick, cwd=together, env=env)
+    done = succeed(*OWN_NETWORK, TWO_LAUNCHERS, cwd=together, env=env)
 
     assert "rank 1 of 2 follows" in done.stderr
     (losses, ours), (expected, theirs) = result(together), result(alone)
-    assert len(losses) == 6 and losses == pytest.approx(expected, abs=1e-4)
+    assert len(losses) == 4 and losses == pytest.approx(expected, abs=1e-4)
     assert distance(ours, theirs) < 1e-4
 
     place = {"RANK": "1", "WORLD_SIZE": "2", "LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}
-    late = codeio(
-        "run",
-        "train",
-        "--set",
-        "train.launched=true",
-        *quick,
-        cwd=together,
-        env=env | place,
-        timeout=120,
-    )
+    launched = ("run", "train", "--set", "train.launched=true")
+    late = codeio(*launched, cwd=together, env=env | place, timeout=120)
     assert late.returncode == 0  # It finds the result, and waits for nobody.
 
 
