@@ -19,6 +19,7 @@ from codeio import Project, execution_reward, reward_dataset
 from codeio.cli import main
 from codeio.evaluation import Evaluation
 from codeio.reasoning.datasets.cards import shared_name
+from codeio.training.processes import launch, worker
 
 pytestmark = pytest.mark.slow
 
@@ -78,7 +79,8 @@ def root(tmp_path_factory, student):
     params["train"]["general"] |= {"data": str(root / "chat.jsonl"), "max_steps": 1}
     params["ground"]["use"] = "never"
     (root / "params.yaml").write_text(yaml.safe_dump(params))
-    with Project(root) as project:
+    with Project(root) as project, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(launch, "_run", worker.carry_out)
         for stage in project.stages()[:-1]:
             project.run(stage)
     return root
@@ -132,6 +134,7 @@ def test_nothing_is_overwritten_or_published_unfinished(root, tmp_path, monkeypa
     assert os.listdir(out) == ["answers"]
 
 
+@pytest.mark.usefixtures("in_this_process")
 def test_a_later_run_with_overrides_is_not_passed_over(root, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(root, root.with_name("later")))  # Its source is beside it.
     assert main(["run", "train", "evaluate", "--set", "train.max_steps=3"]) == 0

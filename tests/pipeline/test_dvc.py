@@ -85,6 +85,7 @@ def test_dvc_shares_the_flows_work_and_a_colleague_follows_the_tutorial(finished
     assert not list(steps)
 
 
+@pytest.mark.slow
 def test_dvc_notices_a_setting_that_is_added_to_a_short_file_and_can_add_one(tmp_path):
     def kept():
         return Result.open(tmp_path / "data/ingest").counts.kept

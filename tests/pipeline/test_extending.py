@@ -56,6 +56,7 @@ def test_a_source_kind(extended, tmp_path):
     assert "ingest   1 file" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_benchmark(extended, student):
     run = extended("BENCHMARKS")
     only = {"validation_questions": 0, "test_questions": 0, "benchmarks": [{"name": "squares"}]}

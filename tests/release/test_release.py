@@ -195,6 +195,7 @@ def test_a_served_teacher_finds_its_released_journal(tmp_path, settings, who, jo
         assert client.recall(Request("any", turns)).text == "Paid for."
 
 
+@pytest.mark.slow
 def test_the_last_releases_own_flows_run_and_ask_neither_teacher_again(tmp_path):
     def records(stage):
         return list(Result.open(project / "data" / stage).read(RECORDS[stage]))

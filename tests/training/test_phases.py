@@ -112,6 +112,7 @@ def test_a_last_step_that_spoils_the_weights_leaves_no_checkpoint(tmp_path, chat
     assert not list(job.out.iterdir()) and not list(Workspace(job.scratch).exports.glob("*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lora_rank", [None, 4])
 def test_a_change_to_the_second_phase_does_not_train_the_first_again(
     tmp_path, chat_model, monkeypatch, lora_rank

@@ -176,6 +176,7 @@ def test_one_of_lm_evals_own_tasks_takes_a_local_file(tmp_path, run):
 
 @needs_lm_eval
 @pytest.mark.slow
+@pytest.mark.usefixtures("in_this_process")
 def test_lm_eval_scores_what_the_train_stage_wrote(tmp_path):
     base = make_tiny_model(tmp_path / "base", chat=False)
     samples = [make_sample(row["question"], "18") for row in DIGITS]

@@ -57,9 +57,9 @@ from pathlib import Path
 from codeio.config.teacher import TeacherSettings
 from codeio.core.records import Message
 from codeio.models import Request, open_client
-from codeio.models.backends import http
+from codeio.models.backends.http import connection
 
-http._FIRST_WAIT = 0.002
+connection._FIRST_WAIT = 0.002
 settings = TeacherSettings(
     backend="openai", model="m", base_url=sys.argv[1], timeout=1, retries=50, concurrency=32,
     api_key_env="OPENAI_API_KEY",
