@@ -180,7 +180,8 @@ def test_one_of_lm_evals_own_tasks_takes_a_local_file(tmp_path, run):
 def test_lm_eval_scores_what_the_train_stage_wrote(tmp_path):
     base = make_tiny_model(tmp_path / "base", chat=False)
     samples = [make_sample(row["question"], "18") for row in DIGITS]
-    job = train(tmp_path, base, samples, max_steps=30, learning_rate=0.03, lora_rank=None)
+    rates = {"learning_rate": 0.03, "final_learning_rate": 0}
+    job = train(tmp_path, base, samples, max_steps=80, lora_rank=None, **rates)
     listed = [own_task(tmp_path, GENERATING), {"name": "choices", "include": "tasks"}]
     choosing = TASK.replace("task: digits", "task: choices") + CHOOSING + "target_delimiter: ''"
     (tmp_path / "tasks/choices.yaml").write_text(choosing)
@@ -190,4 +191,4 @@ def test_lm_eval_scores_what_the_train_stage_wrote(tmp_path):
     evaluation = Evaluation.read(run_stage(tmp_path, evaluate.STAGE, params, train=trained).folder)
     assert evaluation.score("base", "digits").accuracy.value == 0
     for name in ("digits", "choices"):  # It has learnt to say 18.
-        assert evaluation.score("step-30", name).accuracy.value == pytest.approx(2 / 3)
+        assert evaluation.score("step-80", name).accuracy.value == pytest.approx(2 / 3)
