@@ -95,8 +95,8 @@ OUTSIDE = {
         "the output shuffled": lambda example, y: placed(example, RNG.sample(y, len(y))),
         "the output between spaces": lambda example, y: placed(example, " " + y + " "),
         "the first half of the output": lambda example, y: placed(example, y[: len(y) // 2]),
-        "sixes": lambda example, y: {
-            n: {list: [6, 6, 6], str: "xyz"}.get(type(v), 6) for n, v in example.items()
+        "elevens": lambda example, y: {
+            n: {list: [11, 11], str: "xyz"}.get(type(v), 11) for n, v in example.items()
         },
     },
 }

@@ -28,7 +28,12 @@ def block(choice: Choice, seed: int, number: int) -> list[Row]:
     rows: list[Row] = []
     while missing := BLOCK - len(rows):
         questions = spread(
-            box, itertools.islice(functions, BLOCK), missing, seed, choice.directions
+            box,
+            itertools.islice(functions, BLOCK),
+            missing,
+            seed,
+            choice.directions,
+            last_chance=False,
         )
         rows += [row_of(question, template.ask(question)) for question in questions]
     return rows

@@ -129,11 +129,14 @@ _FILLERS = {
     "threes": _Filler(3, "abc", (1, 2, 3)),
     "fours": _Filler(4, "aa", (1, 1)),
     "fives": _Filler(5, "hello", (3, 1, 2)),
+    "sixes": _Filler(6, "b", (2, 2, 2)),
     "sevens": _Filler(7, "A", (3, 2, 1)),
+    "eights": _Filler(8, "aba", (0, 0)),
+    "nines": _Filler(9, "a b", (9, 5)),
     "tens": _Filler(10, "hello world", (1, 2, 3, 4, 5)),
     "hundreds": _Filler(100, "123", (100,)),
 }
-_BESIDE = (EMPTY, "ones", "twos")  # For the arguments that the output does not give.
+_BESIDE = (EMPTY, "ones", "twos", "fives")  # For arguments that the output does not give.
 
 
 def answers(question: Question) -> dict[str, Any]:

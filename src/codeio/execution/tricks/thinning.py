@@ -18,9 +18,9 @@ from codeio.execution.tricks.trials import solving
 SOLVED = "a trick solves it"
 TOO_LARGE = "its input is over the limits"
 
-# Well under 5%, since a policy may use another trick for each type of answer.
-_SHARE = 0.01
-_LAST_CHANCE_SHARES = (0.02, 0.04)  # For a function that would otherwise have no question.
+# What one trick may solve: well under 5%, since a policy may use one for each type of output.
+# Each but the first is a last chance, for a function that would otherwise have no question.
+_SHARES = (0.005, 0.01, 0.02, 0.04)
 _FEWEST = 20  # Among fewer questions, even one is over 5%.
 _BLOCK = 512  # Functions that are held at once.
 
@@ -93,7 +93,7 @@ def needing_code(
             groups[function.split, function.origin.kind, function.origin.level].append(candidates)
         taken = set[Question]()
         for key, group in groups.items():
-            taken.update(_taken(group, quotas[key]))
+            taken.update(_taken(group, quotas[key], _SHARES))
         _count(every, counts)
         questions = (question for function in block for question in function.questions())
         yield from (question for question in questions if question in taken)
@@ -106,31 +106,37 @@ def spread(
     seed: int,
     directions: Sequence[Direction] = DIRECTIONS,
     counts: Counts | None = None,
+    last_chance: bool = True,
 ) -> list[Question]:
-    """Choose up to `size` questions that need the code, evenly over functions and directions."""
+    """Choose up to `size` questions that need the code, evenly over functions and directions.
+
+    Where functions are without end, none needs a `last_chance`, and tricks earn less.
+    """
     usable = (function for function in functions if function.pairs)
     most = sys.maxsize if size is None else _BLOCK + 4 * size
     ordered = heapq.nsmallest(most, usable, key=lambda function: make_id(seed, function.id))
     every = [_Candidates(box, function, seed) for function in ordered]
     quotas = {direction: _Quota() for direction in directions}
-    if size is None:
-        chosen = list(_taken(every, quotas))
-    else:  # A direction that runs out leaves its places to the other.
-        in_turn = _taken(every, quotas, size / len(directions)), _taken(every, quotas)
-        chosen = list(itertools.islice(itertools.chain(*in_turn), size))
+    shares = _SHARES if last_chance else _SHARES[:1]
+    even = _taken(every, quotas, shares, (size or math.inf) / len(directions))
+    # A direction that runs out leaves its places to the other.
+    chosen = list(itertools.islice(itertools.chain(even, _taken(every, quotas, shares)), size))
     _count(every, counts)
     return chosen
 
 
 def _taken(
-    every: Sequence[_Candidates], quotas: dict[Direction, _Quota], most: float = math.inf
+    every: Sequence[_Candidates],
+    quotas: dict[Direction, _Quota],
+    shares: Sequence[float],
+    most: float = math.inf,
 ) -> Iterator[Question]:
     """Take a question from each function in turn, up to `most` in a direction, while any fits."""
     goes_on = True
     while goes_on:
         goes_on = False
-        for share, candidates in itertools.product((_SHARE, *_LAST_CHANCE_SHARES), every):
-            if share != _SHARE and candidates.taken:
+        for share, candidates in itertools.product(shares, every):
+            if share != shares[0] and candidates.taken:
                 continue
             for direction, quota in sorted(quotas.items(), key=lambda both: both[1].kept):
                 if quota.kept < most and candidates.take(direction, quota, share):
