@@ -98,7 +98,11 @@ class Curriculum:
 
     def draw(self, step: int) -> list[int]:
         """Give the step's questions. This changes nothing, until their rewards are recorded."""
-        draws, chances = seeded(self._seed, "draw", step), self._chances()
+        draws, weights = seeded(self._seed, "draw", step), {}
+        for key, chance in self._chances().items():
+            # A small level gives way once it has no new function left.
+            rounds = min(self._visits[self._function[q]] for q in self._levels[key].questions)
+            weights[key] = chance**_SHARPNESS / (1 + 2 * rounds)
         due = [question for first, question in self._waiting.values() if first <= step]
         drawn, taken = list[int](), Counter[object]()
 
@@ -111,7 +115,7 @@ class Curriculum:
             if due and draws.random() < _RETURNS:
                 drawn.append(due.pop(0))
             else:
-                [key] = draws.choices(list(chances), [c**_SHARPNESS for c in chances.values()])
+                [key] = draws.choices(list(weights), list(weights.values()))
                 drawn.append(min(self._levels[key].questions, key=use))
             taken[self._function[drawn[-1]]] += 1
         return drawn

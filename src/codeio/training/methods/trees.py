@@ -1,4 +1,4 @@
-"""GRPO's replies as one tree of tokens, so that a CPU writes and learns what they share once."""
+"""GRPO's replies as trees of tokens, so that a CPU writes and learns what they share once."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -7,13 +7,15 @@ from typing import Any
 
 import torch
 
+from codeio.config.teacher import ModelSettings
 from codeio.config.training import FurtherSettings
 from codeio.models import prefixes
-from codeio.models.backends.in_process import fbgemm
+from codeio.models.backends.in_process import fbgemm, kv_cache
+from codeio.models.backends.in_process.loaded_model import LoadedModel
 from codeio.models.prefixes import Tokens, Tree
 from codeio.training import student
 
-_REPLIES_AT_ONCE = 32  # Each new token is held against the whole tree's.
+Branch = tuple[int, int]  # A row, and the token that follows it.
 
 
 class Sampler:
@@ -21,52 +23,43 @@ class Sampler:
 
     def __init__(self, model: Any, ends: Collection[int], further: FurtherSettings) -> None:
         self._model, self._ends, self._further = model, ends, further
-        self._plain, self._packed = student.plain(model), _packed(model)
+        with _reading(model, {}):
+            self._loaded = LoadedModel(ModelSettings(), student.plain(model), None, model)
+        self._packed = _packed(model)
 
     def replies(self, prompts: Sequence[Tokens], seed: int) -> list[list[int]]:
         """Give a reply to each prompt, with its end of turn unless it was cut off."""
-        draws = torch.Generator().manual_seed(seed)
+        distinct = list(dict.fromkeys(map(tuple, prompts)))
+        rows = {reply: distinct.index(tuple(prompt)) for reply, prompt in enumerate(prompts)}
+        written, draws = [list[int]() for _ in prompts], torch.Generator().manual_seed(seed)
         with _reading(self._model, self._packed):
-            return [
-                reply
-                for start in range(0, len(prompts), _REPLIES_AT_ONCE)
-                for reply in self._written(prompts[start : start + _REPLIES_AT_ONCE], draws)
-            ]
+            logits, mask, cache = self._loaded.begin(distinct, lambda: None)
+            kv_cache.write_in_place(cache)
+            while True:
+                running = (logits / self._further.temperature).softmax(-1).cumsum(-1)
+                going: dict[int, Branch] = {}
+                points = torch.rand(len(rows), generator=draws)
+                for (reply, row), point in zip(rows.items(), points, strict=True):
+                    token = int(torch.searchsorted(running[row], point * running[row, -1]))
+                    written[reply].append(token)
+                    if token not in self._ends and len(written[reply]) < self._further.max_tokens:
+                        going[reply] = row, token
+                if not going:
+                    return written
+                branches = _placed(list(dict.fromkeys(going.values())))
+                rows = {reply: branches.index(branch) for reply, branch in going.items()}
+                parents, tokens = torch.tensor(branches).T
+                if parents.tolist() != list(range(len(mask))):
+                    cache.reorder_cache(parents)
+                mask = torch.nn.functional.pad(mask[parents], (0, 1), value=1)
+                logits, cache = self._loaded.step(tokens[:, None], mask, cache)
 
-    def _written(self, prompts: Sequence[Tokens], draws: Any) -> list[list[int]]:
-        tree, written = Tree(prompts), [list[int]() for _ in prompts]
-        inputs, last = tree.inputs(self._plain), [path[-1] for path in tree.paths]
-        output = self._model(**inputs, use_cache=True, logits_to_keep=torch.tensor(last))
-        name = "cache" if "cache" in output else "past_key_values"  # In an older transformers.
-        cache = output[name]
-        # A tip is the last token of one or more replies. These have a row for each.
-        mask, positions = inputs["attention_mask"][0, 0, last], inputs["position_ids"][0, last]
-        tips = {reply: last.index(place) for reply, place in enumerate(last)}
-        while True:
-            shares = (output.logits[0].float() / self._further.temperature).softmax(-1)
-            running = shares.cumsum(-1)[list(tips.values())]
-            points = torch.rand(len(tips), 1, generator=draws) * running[:, -1:]
-            drawn = torch.searchsorted(running, points)[:, 0].tolist()
-            branches: dict[tuple[int, int], int] = {}  # New tips, by the old tip and the token.
-            for (reply, tip), token in zip(list(tips.items()), drawn, strict=True):
-                written[reply].append(token)
-                if token in self._ends or len(written[reply]) == self._further.max_tokens:
-                    del tips[reply]
-                else:
-                    tips[reply] = branches.setdefault((tip, token), len(branches))
-            if not tips:
-                return written
-            parents, tokens = torch.tensor(list(branches)).T
-            others = mask.new_full((len(branches),) * 2, torch.finfo(mask.dtype).min)
-            mask = torch.cat([mask[parents], others.fill_diagonal_(0)], dim=1)
-            positions = positions[parents] + 1
-            output = self._model(
-                input_ids=tokens[None],
-                position_ids=positions[None],
-                attention_mask=mask[None, None],
-                use_cache=True,
-                **{name: cache},
-            )
+
+def _placed(branches: list[Branch]) -> list[Branch]:
+    """Order the branches so that most stay in their row, whose states then need no copying."""
+    staying = {branch[0]: branch for branch in branches if branch[0] < len(branches)}
+    others = (branch for branch in branches if staying.get(branch[0]) != branch)
+    return [staying.get(row) or next(others) for row in range(len(branches))]
 
 
 def can_read(model: Any) -> bool:

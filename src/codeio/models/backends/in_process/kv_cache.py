@@ -55,8 +55,12 @@ class InPlaceLayer(DynamicLayer):  # type: ignore[misc]
         return self.keys, self.values
 
     def reorder_cache(self, rows: Any) -> None:
-        """Keep these rows. Only those that change their place are copied."""
+        """Keep these rows. Only those that change their place are copied, unless there are more."""
         rows = rows.to(self.keys.device)
+        if len(rows) > len(self.keys):
+            self._rooms = [room.index_select(0, rows) for room in self._rooms]
+            self.keys, self.values = (room[:, :, : self.keys.shape[-2]] for room in self._rooms)
+            return
         moved = (rows != torch.arange(len(rows), device=rows.device)).nonzero().flatten()
         for states in (self.keys, self.values):
             states[moved] = states[rows[moved]]
