@@ -10,9 +10,8 @@ class ProjectFiles(BuildHookInterface):
         # In an editable install the copies would go stale, and could shadow the package.
         if version == "editable":
             return
-        root = Path(self.root)
-        build_data["force_include"]["CHANGELOG.md"] = "codeio/CHANGELOG.md"  # Errors point to it.
+        root, carried = Path(__file__).parent, build_data["force_include"]  # light/ builds too.
+        carried[str(root / "CHANGELOG.md")] = "codeio/CHANGELOG.md"  # Errors point to it.
         for pattern in (root / "src/codeio/project-files.txt").read_text().split():
             for path in root.glob(pattern):
-                name = path.relative_to(root).as_posix()
-                build_data["force_include"][name] = f"codeio/project/{name}"
+                carried[str(path)] = f"codeio/project/{path.relative_to(root).as_posix()}"
