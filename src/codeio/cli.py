@@ -30,6 +30,19 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _run(argv)
+    except ModuleNotFoundError as error:
+        if not importlib.metadata.version("codeio").endswith("+light"):
+            raise
+        note(
+            f"codeio: this needs {error.name}, which the light install lacks. Install that, or "
+            "the whole product with `pip install .` in a clone."
+        )
+        return 2
+
+
+def _run(argv: Sequence[str] | None) -> int:
     collect_garbage_less()
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="codeio", description="Turn code into reasoning data.")

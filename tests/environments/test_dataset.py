@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from support import make_function, make_result, run_stage
@@ -74,6 +75,12 @@ def test_questions_that_a_trick_solves_are_left_out_and_counted(tmp_path, capsys
     assert "8 because a trick solves it" in capsys.readouterr().err
     with pytest.raises(CodeIOError, match=r"no questions.*4 because a trick solves it"):
         reward_dataset(saved(tmp_path, [copying(1)]))
+
+
+def test_no_input_is_asked_for_that_this_environment_could_not_reward(tmp_path, capsys):
+    function = replace(hard(1), code=f"import not_installed\n{hard(1).code}")
+    assert set(reward_dataset(saved(tmp_path, [function]))["direction"]) == {"output"}
+    assert "2 because its own input fails here" in capsys.readouterr().err
 
 
 def test_a_pair_with_a_chat_token_is_left_out(tmp_path):

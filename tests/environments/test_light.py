@@ -1,6 +1,7 @@
 """The light wheel, in an environment that holds only what it declares."""
 
 import json
+import subprocess
 import sys
 import tomllib
 import venv
@@ -53,5 +54,8 @@ def test_it_makes_pairs_with_pyarrow_and_grades_them_without(tmp_path):
     (tmp_path / "a.py").write_text("def f(x: int) -> int:\n    return x * 37 + 1013\n")
     succeed(python, "-m", "codeio", "pairs", "a.py", "--out", "pairs.jsonl", cwd=tmp_path)
     (site / "pyarrow").unlink()
+    command = [python, "-m", "codeio", "pairs", "a.py", "--out", "more.jsonl"]
+    refused = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert refused.returncode == 2 and "this needs pyarrow" in refused.stderr
     rewards = json.loads(succeed(python, "-c", GRADE, cwd=tmp_path).stdout)
     assert len(rewards) > 2 and set(rewards) == {1}

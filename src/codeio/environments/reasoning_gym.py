@@ -37,6 +37,7 @@ class CodeIOConfig:
     direction: Direction | None = None
     sandbox: Mapping[str, Any] | None = None
     trusted: bool = False
+    opens_thinking: bool = False
     seed: int | None = None
     size: int | None = None
 

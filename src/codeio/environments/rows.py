@@ -35,7 +35,7 @@ class Choice(Section):
 
 def row_of(question: Question, prompt: str, **known: Any) -> Row:
     """Give the row. An input is held to its types, so the prompt for one ends with them."""
-    row = reward.row(question, prompt) | {"pass_rate": None} | known
+    row: Row = reward.row(question, prompt) | {"pass_rate": None} | known
     if question.direction == "input" and (types := json.loads(row["input_types"])):
         listed = ", ".join(f"{name}: {kind}" for name, kind in types.items())
         row["prompt"][0]["content"] += f"\nThe arguments' types are {listed}."

@@ -1,7 +1,7 @@
 """Questions for rewards from a project, a published data set or a file of pairs."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,11 +14,13 @@ from codeio.core.console import Progress, note
 from codeio.core.errors import CodeIOError
 from codeio.core.ids import make_id
 from codeio.core.prompts import Template, chat_token
-from codeio.core.records import KINDS, Attempt, Function, Origin, Pair, Question, Split
+from codeio.core.records import KINDS, Attempt, Function, Kind, Origin, Pair, Question, Split
 from codeio.core.results import Counts, Result
 from codeio.environments.rows import Choice, Row, row_of
-from codeio.execution.sandbox import Sandbox
+from codeio.execution.grading.compare import same_json
+from codeio.execution.sandbox import Program, Sandbox
 from codeio.execution.tricks import needing_code
+from codeio.rewards import reward
 
 _VALIDATION = 0.05  # Of a file's functions.
 _TRAIN_FILE = "train.jsonl"
@@ -45,7 +47,7 @@ def stored_rows(source: str | os.PathLike[str], choice: Choice) -> Iterator[Row]
     )
     counts = Counts()
     with (
-        Sandbox(settings, root=path if settings is found.sandbox else None) as box,
+        reward.open_box(settings, path if settings is found.sandbox else None) as box,
         Progress(path.name, unit="questions") as progress,
     ):
         for question in needing_code(box, functions, choice.directions, counts):
@@ -54,9 +56,12 @@ def stored_rows(source: str | os.PathLike[str], choice: Choice) -> Iterator[Row]
             if chat_token([row["prompt"][0]["content"], row["input"], row["output"]]):
                 counts.drop("question", "it holds a chat token")
                 continue
+            if question.direction == "input" and not _holds(box, question):
+                counts.drop("question", "its own input fails here, as when a package is missing")
+                continue
             progress.advance()
             yield row
-    reasons = counts.dropped.get("question", {})
+    reasons = counts.dropped.get("question", Counter())
     left_out = ", ".join(f"{number:,} because {reason}" for reason, number in reasons.items())
     if not progress.done:
         level = f" at level {choice.level}" if choice.level else ""
@@ -64,6 +69,11 @@ def stored_rows(source: str | os.PathLike[str], choice: Choice) -> Iterator[Row]
         raise CodeIOError(f"{path} has no questions in the split {choice.split}{level}.{cause}")
     if left_out:
         note(f"{path.name}: left out {left_out}.")
+
+
+def _holds(box: Sandbox, question: Question) -> bool:
+    outcome = box.call(Program.of(question.function), question.pair.input)
+    return outcome.status == "ok" and same_json(question.pair.output, outcome.value)
 
 
 def _open(path: Path, split: Split) -> _Source:
@@ -113,7 +123,7 @@ def _published(path: Path) -> _Source:
                 "input": str(given),
                 "output": str(output),
             } if prompt := _first_question(messages):
-                kind = row["kind"] if row.get("kind") in KINDS else "real"
+                kind: Kind = row["kind"] if row.get("kind") in KINDS else "real"
                 origin = Origin(path.name, f"line {line}", kind=kind, level=row.get("level") or 0)
                 functions.setdefault(function_id, _function(function_id, origin, name, code))
                 pair = Pair(make_id(function_id, given), given, output, row.get("difficulty") or 0)
