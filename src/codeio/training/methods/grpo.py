@@ -13,7 +13,7 @@ from trl import GRPOConfig, GRPOTrainer
 from codeio.core.errors import CodeIOError
 from codeio.core.ids import seeded
 from codeio.core.thinking import ends_in_thinking
-from codeio.execution.sandbox import Program, Sandbox
+from codeio.execution.sandbox import Program
 from codeio.rewards import reward
 from codeio.training import student
 from codeio.training.data import examples
@@ -46,11 +46,13 @@ def trainer(work: Assignment, chat: Chat, arguments: Any) -> Iterator[Any]:
     def execution(completions: Sequence[Any], **columns: Any) -> list[float]:
         texts = [reward.reply_text(each, ends_in_thinking(opening)) for each in completions]
         programs = map(Program, columns["code"], columns["entry_point"], columns["trusted"])
-        right = reward.graded(box, programs, columns["direction"], columns["output"], texts)
+        right = reward.graded(
+            box, programs, columns["direction"], columns["output"], texts, columns["input_types"]
+        )
         shares = map(reward.share_of_steps, texts, columns["steps"])
         return [r * (1 + further.step_reward * s) for r, s in zip(right, shares, strict=True)]
 
-    with Sandbox(work.sandbox, reward.workers(), root=work.root) as box:
+    with reward.open_box(work.sandbox, work.root) as box:
         yield _Trainer(
             work,
             model=student.load(work.settings, work.model, chat, None),
