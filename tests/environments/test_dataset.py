@@ -77,10 +77,11 @@ def test_questions_that_a_trick_solves_are_left_out_and_counted(tmp_path, capsys
         reward_dataset(saved(tmp_path, [copying(1)]))
 
 
-def test_no_input_is_asked_for_that_this_environment_could_not_reward(tmp_path, capsys):
-    function = replace(hard(1), code=f"import not_installed\n{hard(1).code}")
-    assert set(reward_dataset(saved(tmp_path, [function]))["direction"]) == {"output"}
-    assert "2 because its own input fails here" in capsys.readouterr().err
+def test_a_pair_that_does_not_hold_in_this_environment_is_not_asked(tmp_path, capsys):
+    needy = replace(hard(1), code=f"import not_installed\n{hard(1).code}")
+    untrue = replace(hard(2), pairs=(hard(2).pairs[0], replace(hard(2).pairs[1], output="777")))
+    assert set(reward_dataset(saved(tmp_path, [needy, untrue]))["input"]) == {'{"x": 25}'}
+    assert "6 because its code does not give its output here" in capsys.readouterr().err
 
 
 def test_a_pair_with_a_chat_token_is_left_out(tmp_path):

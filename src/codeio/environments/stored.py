@@ -23,6 +23,7 @@ from codeio.execution.tricks import needing_code
 from codeio.rewards import reward
 
 _VALIDATION = 0.05  # Of a file's functions.
+_UNTRUE = "its code does not give its output here, as when a package is missing"
 _TRAIN_FILE = "train.jsonl"
 
 
@@ -50,14 +51,12 @@ def stored_rows(source: str | os.PathLike[str], choice: Choice) -> Iterator[Row]
         reward.open_box(settings, path if settings is found.sandbox else None) as box,
         Progress(path.name, unit="questions") as progress,
     ):
-        for question in needing_code(box, functions, choice.directions, counts):
+        confirmed = _confirmed(box, functions, choice, counts)
+        for question in needing_code(box, confirmed, choice.directions, counts):
             if (row := found.row(question)) is None:
                 continue
             if chat_token([row["prompt"][0]["content"], row["input"], row["output"]]):
                 counts.drop("question", "it holds a chat token")
-                continue
-            if question.direction == "input" and not _holds(box, question):
-                counts.drop("question", "its own input fails here, as when a package is missing")
                 continue
             progress.advance()
             yield row
@@ -71,9 +70,17 @@ def stored_rows(source: str | os.PathLike[str], choice: Choice) -> Iterator[Row]
         note(f"{path.name}: left out {left_out}.")
 
 
-def _holds(box: Sandbox, question: Question) -> bool:
-    outcome = box.call(Program.of(question.function), question.pair.input)
-    return outcome.status == "ok" and same_json(question.pair.output, outcome.value)
+def _confirmed(
+    box: Sandbox, functions: Iterable[Function], choice: Choice, counts: Counts
+) -> Iterator[Function]:
+    """Keep the pairs that hold in this environment. On any other, a right reply would earn 0."""
+    for function in functions:
+        outcomes = ((p, box.call(Program.of(function), p.input)) for p in function.pairs)
+        true = tuple(p for p, o in outcomes if o.status == "ok" and same_json(p.output, o.value))
+        if failed := len(function.pairs) - len(true):
+            counts.drop("question", _UNTRUE, failed * len(choice.directions))
+        if true:
+            yield replace(function, pairs=true)
 
 
 def _open(path: Path, split: Split) -> _Source:
