@@ -73,6 +73,7 @@ def test_each_model_is_scored_and_the_best_is_chosen_on_validation(result):
     ("tested", "chosen", "title"),
     [("best", "step-1", "the best on validation"), ("final", "step-2", "the last checkpoint")],
 )
+@pytest.mark.slow
 def test_only_one_checkpoint_goes_on_from_validation(tmp_path, trained, tested, chosen, title):
     (tmp_path / "gsm8k.jsonl").write_text(json.dumps({"question": "Eight?", "answer": "#### 18"}))
     settings = {"benchmarks": [{"name": "paper/gsm8k", "data": "gsm8k.jsonl"}], "measured_pairs": 1}
@@ -167,6 +168,7 @@ def test_compare_says_whether_a_model_is_no_worse_by_a_margin(result, capsys):
     assert main(["compare", str(result.folder), "--margin", "nan"]) == 2
 
 
+@pytest.mark.slow
 def test_the_alias_moves_only_to_a_checkpoint_that_passes_the_margin(tmp_path, trained, capsys):
     def holder(tested, **promotion):
         evaluate(tmp_path, trained, tested=tested, promotion=promotion)

@@ -124,6 +124,7 @@ def test_neither_shards_nor_workers_nor_an_added_file_change_a_functions_records
     assert [function.entry_point for function in after - before] == ["twice"]
 
 
+@pytest.mark.slow
 def test_clean_frees_what_nothing_refers_to_and_no_journal_unless_asked(finished):
     def folders():
         return set(finished.glob("work/*/*/out"))
