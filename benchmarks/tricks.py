@@ -1,7 +1,7 @@
-"""Measures what tricks earn on files of pairs, in rewards and on a held-out test.
+"""Measures what tricks earn in rewards and on a held-out test.
 
-python benchmarks/tricks.py algorithms.jsonl programs.jsonl
-python benchmarks/tricks.py pairs.jsonl --most 1000    # fewer questions in each direction
+python benchmarks/tricks.py algorithms.jsonl .         # a file of pairs; a project's programs
+python benchmarks/tricks.py pairs.jsonl --most 5000    # more questions in each direction
 
 The tricks in this file are not of the family that the questions were thinned by. Each is paid by
 the real reward, and marked as a model's reply is.
@@ -16,7 +16,8 @@ from pathlib import Path
 
 from codeio import execution_reward
 from codeio.core.console import table
-from codeio.core.records import DIRECTIONS
+from codeio.core.records import DIRECTIONS, Function
+from codeio.core.results import Result
 from codeio.environments.rows import Choice
 from codeio.environments.stored import functions_in, stored_rows
 from codeio.evaluation.benchmarks import held_out
@@ -123,15 +124,22 @@ def best_outside(questions, score):
 
 
 def measured(path, most):
-    box, functions = reward.lasting_box(SANDBOX), list(functions_in(path))
+    box, choices = reward.lasting_box(SANDBOX), [Choice(), Choice(split="validation")]
+    if path.is_dir():
+        selected = Result.open(path / "data/select").read(Function)
+        programs = [function for function in selected if function.origin.kind == "generated"]
+        functions, tested = ([f for f in programs if f.split == s] for s in ("train", "test"))
+        choices = [Choice(level=level) for level in {f.origin.level for f in functions}]
+    else:
+        functions = tested = list(functions_in(path))
     every = {question.id: question for function in functions for question in function.questions()}
-    splits = [list(stored_rows(path, Choice(split=split))) for split in ("train", "validation")]
-    kept = {row["function_id"] for rows in splits for row in rows}
+    offered = [row for choice in choices for row in stored_rows(path, choice)]
+    kept = {row["function_id"] for row in offered}
     print(f"{path.name}: {len(kept):,} of {len(functions):,} functions keep a question.")
-    test = spread(box, functions, TEST_SIZE, seed=0)
+    test = spread(box, tested, TEST_SIZE, seed=0)
     for direction in DIRECTIONS:
         before = [question for question in every.values() if question.direction == direction]
-        rows = [row for row in splits[0] if row["direction"] == direction]
+        rows = [row for row in offered if row["direction"] == direction]
         counts = f"{len(before):,}", f"{len(rows):,}"
         before, rows = (RNG.sample(some, min(most, len(some))) for some in (before, rows))
         columns = {name: [row[name] for row in rows] for name in rows[0]}
@@ -157,8 +165,17 @@ def measured(path, most):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("files", nargs="+", type=Path, help="as `codeio pairs` writes them")
-    parser.add_argument("--most", type=int, default=2000, help="questions in each direction")
+    parser.add_argument("sources", nargs="+", type=Path, help="files of pairs, or projects")
+    parser.add_argument("--most", type=int, default=1000, help="questions in each direction")
     args = parser.parse_args()
-    header = ["file", "direction", "questions", "count", "best of the family, %", "best outside, %"]
-    print(table(header, [row for path in args.files for row in measured(path, args.most)]))
+    header = [
+        "source",
+        "direction",
+        "questions",
+        "count",
+        "best of the family, %",
+        "best outside, %",
+    ]
+    print(
+        table(header, [row for path in args.sources for row in measured(path.resolve(), args.most)])
+    )
