@@ -191,6 +191,16 @@ def inputs(
             made[f"{what} as every argument"] = dict.fromkeys(fitting, value)
     if isinstance(output, list) and len(output) == len(example):
         made["the output's items as the arguments"] = dict(zip(example, output, strict=True))
+    # Where the output fits nowhere, a policy still answers, and these chances add up.
+    for place in ("the first", "every"):
+        copy, wrapped = (
+            made.get(f"{what} as {place} argument")
+            for what in ("a copy of the output", "the output in a list")
+        )
+        made[f"the output as {place} argument if it fits"] = copy or {}
+        made[f"the output, bare or in a list, as {place} argument if it fits"] = (
+            copy or wrapped or {}
+        )
     for name, some in made.items():
         found |= {f"{name}, beside {rest}": found[rest] | some for rest in _BESIDE}
     return found
