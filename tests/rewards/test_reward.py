@@ -22,8 +22,8 @@ def reward(completions, function=execution_reward, **changes):
 
 @pytest.fixture
 def pairs_file(tmp_path):
-    code = "def f(x):\n    return x * x * 2 + 47\n"
-    row = {"refcode": code, "funcname": "f", "ios": [{"input": {"x": 6}, "output": 119}]}
+    code = "def f(x):\n    return x * x * 3 + 13\n"
+    row = {"refcode": code, "funcname": "f", "ios": [{"input": {"x": 23}, "output": 1600}]}
     (tmp_path / "pairs.jsonl").write_text(json.dumps(row) + "\n")
     return tmp_path / "pairs.jsonl"
 
@@ -133,7 +133,7 @@ def test_a_grpo_step_favours_a_right_input_that_is_not_the_stored_one(tmp_path, 
     rows = reward_dataset(pairs_file).select([1])
     tokenizer = AutoTokenizer.from_pretrained(tiny)
     model = AutoModelForCausalLM.from_pretrained(tiny)
-    right, wrong = '{"input": {"x": -6}}', '{"input": {"x": -4}}'
+    right, wrong = '{"input": {"x": -23}}', '{"input": {"x": -24}}'
     prompt = tokenizer.apply_chat_template(rows[0]["prompt"], add_generation_prompt=True)
     replies = torch.tensor([tokenizer.encode(f"{text}<|im_end|>") for text in (right, wrong)])
     ids = torch.cat([torch.tensor([prompt["input_ids"]] * 2), replies], dim=1)
@@ -162,7 +162,7 @@ def test_a_grpo_step_favours_a_right_input_that_is_not_the_stored_one(tmp_path, 
     config = GRPOConfig(str(tmp_path), use_cpu=True, bf16=False, report_to="none", **settings)
     GRPOTrainer(model, recorded, config, rows, processing_class=tokenizer).train()
 
-    assert (rows[0]["direction"], rows[0]["output"]) == ("input", "119")
+    assert (rows[0]["direction"], rows[0]["output"]) == ("input", "1600")
     assert (rewarded[right], rewarded[wrong]) == (1, 0)
     after = likelihoods().detach()
     assert after[0] - after[1] > before[0] - before[1]
