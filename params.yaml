@@ -5,7 +5,7 @@
 profile: cpu  # cpu, gpu or paper: it fills in the rest.
 
 ingest:
-  sources: [{"location": "algorithms", "kind": "package", "trusted": true}, {"location": "programs", "kind": "generated", "cap": 1500, "levels": [1, 2, 3, 4]}]  # The code.
+  sources: [{"location": "algorithms", "kind": "package", "trusted": true}, {"location": "programs", "kind": "generated", "cap": 2000, "levels": [1, 2, 3, 4]}]  # The code.
 
 teacher:
   backend: transformers  # transformers, vllm, or openai with a base_url.
@@ -24,7 +24,7 @@ train:
   dataset: mixed  # codeio, codeio_pp, grounded, answers, mixed or steps.
   max_steps: 270  # null is one pass.
   batch_size: 4
-  learning_rate: 0.0016
+  learning_rate: 0.00015
 
 evaluate:
   validation_questions: {"generated": 20, "real": 2}  # These choose the checkpoint.

@@ -64,7 +64,6 @@ class Size:
             warmup_steps=0,
             max_length=self.length,
             lora_rank=self.lora_rank,
-            lora_layers=None,
             learning_rate=1e-2 if self.layers == 2 else 1e-4 if self.lora_rank else 1e-5,
             checkpoints=1,
         )

@@ -20,8 +20,8 @@ variants:
   drills: {train.dataset: {grounded: 3, steps: 1}}
   levels-in-order: {train.levels: [1, 2, 3, 4]}
   with-slices: {select.slices: 4, train.beside_programs: {real: 0.02, slice: 0.5}}
-  all-layers: {train.lora_layers: null, train.max_steps: 240}
-  granite-350m: {train.model: ibm-granite/granite-4.0-350m, train.max_steps: 90, train.learning_rate: 0.0005}
+  all-layers: {train.layers: 30, train.max_steps: 220}
+  granite-350m: {train.model: ibm-granite/granite-4.0-350m, train.max_steps: 70, train.learning_rate: 0.00005}
 
   # The trend over the amount of data.
   quarter: {train.max_steps: 68}
@@ -30,7 +30,7 @@ variants:
   # A level above those that were trained on: its test is of level 5 alone.
   level-above:
     ingest.sources:
-      - {location: programs, kind: generated, cap: 1500, levels: [1, 2, 3, 4]}
+      - {location: programs, kind: generated, cap: 2000, levels: [1, 2, 3, 4]}
       - {location: harder, kind: generated, cap: 200, levels: [5]}
     select.test: [harder]
     evaluate.test_questions: {generated: 200}

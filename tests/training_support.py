@@ -13,6 +13,7 @@ from codeio.stages.train import STAGE
 
 # One sample at a time and nothing measured, so that each test turns on what it is about.
 PLAIN = {"dataset": "grounded", "batch_size": 2, "micro_batch_size": 1, "group_size": 1}
+PLAIN |= {"lora_rank": 16, "save_steps": 10, "betas": (0.9, 0.999)}
 PLAIN |= {"learning_rate": 1e-3, "final_learning_rate": None, "warmup_steps": 0, "checkpoints": 2}
 
 

@@ -95,7 +95,7 @@ def test_each_data_set_of_a_mix_with_a_weight_must_be_made(tmp_path, mix, cause)
 
 def test_memory_is_projected_from_the_students_shape(large):
     assert 16 * 7.6 / 8 < gigabytes(capacity.memory(large(8, sharded=True, **FULL))) < 40
-    assert 2 * 7.6 < gigabytes(capacity.memory(large(1))) < 20
+    assert 2 * 7.6 < gigabytes(capacity.memory(large(1, lora_rank=16))) < 20
     dpo = {"method": "dpo", "batch_size": 8}
     assert "host memory" in capacity.memory(large(8, host=128, sharded=True, further=dpo, **FULL))
     for project, cause in [

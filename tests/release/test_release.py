@@ -55,7 +55,7 @@ KEYS = {
     "ground": "e2b2d4379d9d3a1b",
     "assemble": "fcf9da61b30d5535",
     "validate": "e2f9089019444344",
-    "train": "af74267def23e657",
+    "train": "705def70b1cdb12d",
     "evaluate": "ad5a35c36aab3e86",
     "report": "41c19f44d7cc800e",
 }

@@ -95,6 +95,27 @@ def test_the_rate_rises_over_the_warm_up_and_weights_decay(tmp_path, chat_model)
     assert rates == pytest.approx([0, 0.005, 0.01, 0.01])
 
 
+def test_with_betas_of_zero_every_step_has_the_size_of_the_rate(tmp_path, chat_model):
+    job = train(tmp_path, chat_model, betas=(0, 0), lora_rank=None, learning_rate=0.01, max_steps=2)
+    name = "model.layers.0.mlp.up_proj.weight"
+    moved = (last_weights(job)[name] - weights(chat_model)[name]).abs()
+    assert ((moved < 1e-3) | (moved > 0.019)).float().mean() > 0.95 and moved.max() > 0.019
+
+
+@pytest.mark.parametrize("lora_rank", [None, 4])
+def test_only_the_last_layers_learn(tmp_path, chat_model, lora_rank):
+    job = train(tmp_path, chat_model, layers=1, lora_rank=lora_rank)
+    before, after = weights(chat_model), last_weights(job)
+    changed = {name for name in before if not torch.equal(before[name], after[name])}
+    assert "model.layers.1.mlp.up_proj.weight" in changed
+    assert all(name.startswith(("model.layers.1.", "model.norm.")) for name in changed)
+
+
+def test_no_student_but_the_default_one_has_frozen_layers_unasked():
+    assert TrainSettings().trained_layers == 24
+    assert TrainSettings(model="Qwen/Qwen2.5-Coder-7B").trained_layers is None
+
+
 def test_a_revision_pins_the_student_in_training_and_as_the_base(tmp_path, chat_model, monkeypatch):
     monkeypatch.setattr(files, "_commit", lambda name, revision: revision)
     monkeypatch.setattr(files, "_snapshot", lambda name, revision, *_: {"v1": chat_model}[revision])
@@ -110,6 +131,28 @@ def test_a_last_step_that_spoils_the_weights_leaves_no_checkpoint(tmp_path, chat
     with pytest.raises(CodeIOError, match=r"diverged.* step-1 computes NaN"):
         STAGE.whole(job)
     assert not list(job.out.iterdir()) and not list(Workspace(job.scratch).exports.glob("*"))
+
+
+@pytest.mark.parametrize("lora_rank", [None, 4])
+def test_updates_too_small_for_bf16_reach_its_checkpoints(tmp_path, chat_model, lora_rank):
+    model = AutoModelForCausalLM.from_pretrained(chat_model, dtype="bfloat16")
+    general = {"data": write_instructions(tmp_path / "general.jsonl"), "max_steps": 1}
+    moved = {}
+    for dtype in (torch.bfloat16, torch.float32):
+        base = tmp_path / str(dtype)
+        model.to(dtype).save_pretrained(base)
+        AutoTokenizer.from_pretrained(chat_model).save_pretrained(base)
+        rate = 1e-4 if lora_rank else 1e-5
+        job = train(base / "run", base, lora_rank=lora_rank, learning_rate=rate, general=general)
+        before = {name: w.float() for name, w in weights(base).items() if "proj" in name}
+        for step in (2, 4):  # The second is kept as it was trained, for the next phase.
+            after = weights(job.out / f"checkpoints/step-{step}")
+            moves = [(after[name] - w)[w.abs() > 2**-6] for name, w in before.items()]
+            moved[dtype, step] = torch.cat(moves)
+    for step in (2, 4):
+        kept, true = moved[torch.bfloat16, step], moved[torch.float32, step]
+        assert true.abs().median() < 2**-14  # Half of the least spacing there.
+        assert (kept @ true) / (true @ true) == pytest.approx(1, abs=0.2)
 
 
 @pytest.mark.slow

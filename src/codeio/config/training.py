@@ -18,6 +18,8 @@ from codeio.config.samples import Dataset
 from codeio.config.sources import Level
 from codeio.core.records import Kind
 
+_STUDENT, _STUDENT_LAYERS = "HuggingFaceTB/SmolLM2-135M-Instruct", 24
+_Beta = Annotated[float, Field(ge=0, lt=1)]
 # Tagged, so that a bad value is held against one of the two forms only.
 _Learnt = Annotated[
     Annotated[Dataset, Tag("[one]")] | Annotated[dict[Dataset, NonNegativeFloat], Tag("[mix]")],
@@ -47,8 +49,8 @@ class FurtherSettings(Section):
     """Steps of this phase."""
     batch_size: PositiveInt = 4
     """DPO's pairs or GRPO's questions in a step, over all processes."""
-    learning_rate: PositiveFloat = 1e-4
-    """Its constant rate. Full training wants about 1e-6."""
+    learning_rate: PositiveFloat = 3e-5
+    """Its constant rate. LoRA wants about 1e-4, and a 7B model 1e-6."""
     replies: int = Field(8, ge=2)
     """Replies that the student gives to each question."""
     temperature: float = Field(1.0, gt=0, le=2)
@@ -69,7 +71,7 @@ class FurtherSettings(Section):
 
 
 class TrainSettings(Section):
-    model: str = Field("HuggingFaceTB/SmolLM2-135M-Instruct", min_length=1)
+    model: str = Field(_STUDENT, min_length=1)
     """The student: a hub name or a folder, a base or a chat model."""
     revision: str | None = Field(None, min_length=1)
     """The student's hub branch, tag or commit, also where it is scored as the base."""
@@ -91,22 +93,25 @@ class TrainSettings(Section):
     """Samples in a step, over all processes. Gradient accumulation follows from it."""
     group_size: PositiveInt = 2
     """Samples of one function that come side by side. A micro-batch then reads its code once."""
-    learning_rate: PositiveFloat = 1.6e-3
-    """The rate of the first or the mixed phase. Full training wants about 1e-5."""
+    learning_rate: PositiveFloat = 1.5e-4
+    """The rate of the first or the mixed phase. LoRA wants about 1e-3, and a 7B model 1e-5."""
     final_learning_rate: NonNegativeFloat | None = 0
     """What that rate falls to, along a cosine; null keeps it constant."""
     optimizer: Literal["adamw", "schedule_free_adamw", "schedule_free_sgd"] = "adamw"
     """The schedule-free ones keep every phase's rate constant, and save averaged weights."""
+    betas: tuple[_Beta, _Beta] = (0.7, 0.99)
+    """Those of `adamw`, in every phase. A run of a few hundred small steps wants them low."""
     weight_decay: NonNegativeFloat = 0.0
     """The optimizer's weight decay in every phase, on all that is trained but biases and norms."""
     warmup_steps: NonNegativeInt = 4
     """Steps over which each phase's rate rises from 0."""
     max_length: int = Field(1024, ge=2)
     """Most tokens in a sample. A longer one is dropped and counted, never cut."""
-    lora_rank: PositiveInt | None = 16
-    """The rank of LoRA adapters on all linear layers; null trains every weight."""
-    lora_layers: PositiveInt | None = 24
-    """Only the last so many layers get adapters, which shortens the backward pass; null is all."""
+    lora_rank: PositiveInt | None = None
+    """The rank of LoRA adapters, which need less memory; null trains the weights themselves."""
+    layers: PositiveInt | None = None
+    """A deeper model learns only in its last so many layers, and not in its embeddings or head.
+    Null is 24 for the default student, which then learns sooner, and all for any other."""
     checkpoints: PositiveInt = 1
     """Checkpoints kept for evaluation from each phase, evenly spaced up to its last step."""
     validation_steps: PositiveInt | None = None
@@ -127,7 +132,7 @@ class TrainSettings(Section):
     """Compute activations twice to save memory; null does so on GPUs."""
     retries: Unkeyed[NonNegativeInt] = 2
     """Restarts in a row, with no state saved between them, after one of several processes fails."""
-    save_steps: Unkeyed[PositiveInt] = 10
+    save_steps: Unkeyed[PositiveInt] = 50
     """Steps between the saved states that a killed run resumes from."""
     keep_states: Unkeyed[PositiveInt] = 1
     """Saved states that stay on disk while training runs; older ones are deleted."""
@@ -138,6 +143,10 @@ class TrainSettings(Section):
         if isinstance(self.dataset, str):
             return {self.dataset: 1.0}
         return {name: weight for name, weight in sorted(self.dataset.items()) if weight}
+
+    @property
+    def trained_layers(self) -> int | None:
+        return self.layers or (_STUDENT_LAYERS if self.model == _STUDENT else None)
 
     @property
     def schedule_free(self) -> bool:

@@ -185,7 +185,7 @@ def _outside(params: Params, root: Path) -> object:
 
 STAGE = Stage(
     name="train",
-    version=4,
+    version=5,
     inputs=("select", "assemble", "validate"),
     params=("train",),
     unit="checkpoints",

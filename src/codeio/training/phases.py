@@ -96,6 +96,7 @@ def _rates(work: Assignment) -> dict[str, Any]:
     options = {"learning_rate": rate, "warmup_steps": settings.warmup_steps}
     if settings.schedule_free:  # It does its own warm-up.
         return options | {"optim": settings.optimizer, "lr_scheduler_type": "constant"}
+    options |= dict(zip(("adam_beta1", "adam_beta2"), settings.betas, strict=True))
     if final is None:
         return options | {"lr_scheduler_type": "constant_with_warmup"}
     cosine = {"lr_scheduler_type": "cosine_with_min_lr", "lr_scheduler_kwargs": {"min_lr": final}}

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import math
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import torch
 from accelerate import init_empty_weights
 from peft import LoraConfig, PeftModel, get_peft_model, load_peft_weights, set_peft_model_state_dict
+from peft.tuners.lora import LoraLayer
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, GenerationConfig, set_seed
 
@@ -22,6 +24,7 @@ from codeio.models.files import TOKENIZER_FILES
 from codeio.models.weights import require_finite
 from codeio.training.data.chat import PLAIN_TEMPLATE, Chat
 from codeio.training.processes import sharding
+from codeio.training.rounding import round_into, rounded
 
 _FINISHED = (Message("user", "What is 2 + 3?"), Message("assistant", "2 + 3 is 5."))
 _FAR_LIKELIER = math.log(100)
@@ -40,14 +43,17 @@ def load(settings: TrainSettings, base: Path, chat: Chat, earlier: Path | None) 
     has_flash = torch.cuda.is_available() and has_bf16() and importlib.util.find_spec("flash_attn")
     if settings.packing and has_flash:
         model.set_attn_implementation("flash_attention_2")
+    lower = _lower_layers(model, settings.trained_layers)
     if not settings.lora_rank:
+        if lower:
+            _freeze(model, lower)
         return model
     set_seed(settings.seed)
     adapters = LoraConfig(
         r=settings.lora_rank,
         lora_alpha=settings.lora_rank,
         target_modules="all-linear",
-        exclude_modules=_lower_layers(model, settings.lora_layers),
+        exclude_modules=lower,
         task_type="CAUSAL_LM",
     )
     model = get_peft_model(model, adapters)
@@ -68,9 +74,10 @@ def export(settings: TrainSettings, base: Path, chat: Chat, weights: Path, targe
     if settings.lora_rank is None:
         del model
         model = _load(weights, dtype)
+        round_into(model, weights)
     else:
         _hand_over_the_stop(model, chat)
-        model = PeftModel.from_pretrained(model, weights, torch_device="cpu").merge_and_unload()
+        model = _merged(PeftModel.from_pretrained(model, weights, torch_device="cpu"), dtype)
     end = chat.tokenizer.convert_tokens_to_ids(chat.end_of_turn)
     # The last step's loss was taken before its update, and rounding to 16 bits can overflow.
     if _next_logits(model, chat).isnan().any():
@@ -90,6 +97,17 @@ def export(settings: TrainSettings, base: Path, chat: Chat, weights: Path, targe
             _update(folder / name, eos_token=chat.end_of_turn)
         if chat.template_added:
             write_text(folder / "chat_template.jinja", PLAIN_TEMPLATE)
+
+
+def _merged(model: Any, dtype: Any) -> Any:
+    """Add the adapters to the weights in fp32, a layer at a time."""
+    for name, layer in model.named_modules():
+        if isinstance(layer, LoraLayer):
+            base = layer.get_base_layer().float()
+            layer.merge()
+            for weight in base.parameters():
+                weight.data = rounded(name, weight.data, dtype)
+    return model.unload()
 
 
 def _describe_as_base(base: Path, folder: Path) -> None:
@@ -128,6 +146,14 @@ def _lower_layers(model: Any, upper: int | None) -> str | None:
     """Give a pattern for the modules below the last few layers. No gradient has to reach them."""
     lower = range(model.config.get_text_config().num_hidden_layers - upper) if upper else ()
     return rf"\D*\.({'|'.join(map(str, lower))})\..*" if lower else None
+
+
+def _freeze(model: Any, lower: str) -> None:
+    """Leave the lower layers as they are, with the embeddings and the head."""
+    for name, weight in model.named_parameters():
+        weight.requires_grad_(not re.fullmatch(lower, name))
+    model.get_input_embeddings().requires_grad_(False)
+    model.get_output_embeddings().requires_grad_(False)
 
 
 def _empty(folder: Path, dtype: Any) -> Any:

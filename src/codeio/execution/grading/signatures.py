@@ -49,7 +49,8 @@ def accepts(program: Program, types: str, name: str, value: Any) -> bool:
 def _of(values: list[Any], depth: int = 0) -> str:
     names = []
     for kind in (bool, int, float, str, list, dict):
-        if some := [value for value in values if type(value) is kind]:
+        some: list[Any] = [value for value in values if type(value) is kind]
+        if some:
             names.append(kind.__name__)
             if kind in (list, dict) and depth < _DEEPEST and any(some):
                 items = [item for v in some for item in (v.values() if kind is dict else v)]

@@ -98,10 +98,8 @@ _ON_ARGUMENTS: dict[str, Callable[[Any], Any]] = {
     "the least argument": min,
     "the greatest argument": max,
 }
-_CONSTANTS: dict[str, Any] = {
-    f"the constant {codec.encode(value)}": value
-    for value in (True, *range(-1, 11), "a", [0], [1], [[]], [1, 2], [1, 2, 3])
-}
+_PLAIN: tuple[Any, ...] = (True, *range(-1, 11), "a", [0], [1], [[]], [1, 2], [1, 2, 3])
+_CONSTANTS = {f"the constant {codec.encode(value)}": value for value in _PLAIN}
 
 
 class _Filler(NamedTuple):

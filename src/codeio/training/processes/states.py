@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import safe_open
-from safetensors.torch import save_file
 from transformers import AutoConfig, TrainerCallback
 
 from codeio.core.errors import CodeIOError
-from codeio.core.files import link_or_copy, replacing_folder
+from codeio.core.files import replacing_folder
 from codeio.training.plan import WHOLE, Assignment, append
+from codeio.training.rounding import copy_rounded
 
 # What trl logs in a further phase, and what the history calls it.
 _FURTHER_LOGS = {
@@ -91,16 +90,4 @@ class StateSaver(TrainerCallback):  # type: ignore[misc]
         as_trained = self._work.settings.lora_rank or self._work.keeps_weights(name)
         dtype = None if as_trained else AutoConfig.from_pretrained(self._work.model).dtype
         with replacing_folder(self._workspace.weights / name) as folder:
-            for pattern in ("*.safetensors", "*.index.json", "*config.json"):
-                for path in state.glob(pattern):
-                    if path.suffix == ".safetensors" and dtype not in (None, torch.float32):
-                        _save_rounded(path, folder / path.name, dtype)
-                    else:
-                        link_or_copy(path, folder / path.name)
-
-
-def _save_rounded(source: Path, target: Path, dtype: Any) -> None:
-    with safe_open(source, "pt") as file:
-        tensors = ((name, file.get_tensor(name)) for name in file.keys())  # noqa: SIM118
-        rounded = {name: t.to(dtype) if t.is_floating_point() else t for name, t in tensors}
-        save_file(rounded, target, file.metadata())
+            copy_rounded(state, folder, dtype)
