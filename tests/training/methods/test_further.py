@@ -151,7 +151,7 @@ def test_one_step_favours_the_right_answer(tmp_path, unsure, method, lora_rank):
 
 @pytest.mark.slow
 def test_two_sharded_processes_do_dpo_as_one_does(tmp_path, unsure):
-    further = {"method": "dpo", "pairs": ["reply"], "batch_size": 2, "max_steps": 2}
+    further = {"method": "dpo", "pairs": ["reply"], "batch_size": 2, "max_steps": 2, "replies": 16}
     one = after(tmp_path, unsure, further, validation_steps=1)
     STAGE.whole(one)
     further["beta"] = 0.1 + 1e-15  # Another key, with the first phase in common.
@@ -240,7 +240,7 @@ class KilledError(Exception):
 def test_a_phase_that_is_cut_off_ends_as_an_unbroken_one(
     tmp_path, unsure, method, lora_rank, monkeypatch
 ):
-    further = {"method": method, "pairs": ["reply"], "max_steps": 5}
+    further = {"method": method, "pairs": ["reply"], "max_steps": 5, "replies": 16}
     also = OTHERS if method == "grpo" else ()
     unbroken, broken = (
         after(tmp_path / name, unsure, further, lora_rank=lora_rank, save_steps=2, also=also)
