@@ -58,6 +58,20 @@ def test_the_tricks_that_solve_a_question_are_named(box, body, given, for_output
     assert any(name.startswith(for_input) for name in inputs)
 
 
+@pytest.mark.parametrize(
+    ("body", "n", "trick"),
+    [
+        ("x[:n] + '!' * (n > len(x))", 6, "the output and its length"),
+        ("x if n < 0 else x[:n] + '!'", -4, "beside minus ones"),
+    ],
+)
+def test_a_copy_is_tried_beside_its_length_and_beside_negative_numbers(box, body, n, trick):
+    code = f"def f(x, n):\n    return {body}\n"
+    function = make_function(code, [({"x": "copied", "n": n}, "copied")])
+    _, inputs = solving(box, list(function.questions()))
+    assert inputs and all(trick in name for name in inputs)
+
+
 def test_an_endless_loop_on_a_tricks_input_hides_no_other_trick(box):
     code = "def f(x):\n    while x % 2 == 0:\n        x //= 2\n    return x\n"
     _, inputs = solving(box, list(make_function(code, [({"x": 92}, 23)]).questions()))

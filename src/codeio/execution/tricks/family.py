@@ -134,7 +134,7 @@ _FILLERS = {
     "tens": _Filler(10, "hello world", (1, 2, 3, 4, 5)),
     "hundreds": _Filler(100, "123", (100,)),
 }
-_BESIDE = (EMPTY, "ones", "twos", "fives")  # For arguments that the output does not give.
+_BESIDE = (EMPTY, "ones", "twos", "fives", "minus ones")  # For the arguments that are left.
 
 
 def answers(question: Question) -> dict[str, Any]:
@@ -189,6 +189,9 @@ def inputs(
             made[f"{what} as every argument"] = dict.fromkeys(fitting, value)
     if isinstance(output, list) and len(output) == len(example):
         made["the output's items as the arguments"] = dict(zip(example, output, strict=True))
+    if sizes := made.get("the length of the output as every argument"):
+        copies = made.get("a copy of the output as every argument", {})
+        made["the output and its length, wherever each fits"] = sizes | copies
     # Where the output fits nowhere, a policy still answers, and these chances add up.
     for place in ("the first", "every"):
         copy, wrapped = (
