@@ -11,6 +11,7 @@ from codeio.core.records import Attempt, File, Function, Trace, Turn
 from codeio.environments.rows import true_answer
 from codeio.pairs.sources.formats.function_lines import function_lines
 from codeio.pipeline.sharing import dataset
+from codeio.rewards import reward
 from codeio.stages import assemble
 
 
@@ -118,6 +119,16 @@ def test_verl_gets_its_columns_and_the_same_reward(tmp_path):
         for row in rows[:2]
     ]
     assert scores == [[1, 0, 0], [0, 1, 0]]
+
+
+def test_questions_that_were_not_published_make_no_room_for_tricks(tmp_path):
+    """A teacher's right replies are mostly to easy questions, each in one direction."""
+    asked = [q for n in range(20) for q in hard(n).questions() if q.direction == "output"]
+    asked += [q for q in (*hard(20).questions(), *copying(1).questions()) if q.direction == "input"]
+    lines = (json.dumps(reward.row(question, "?")) + "\n" for question in asked)
+    (tmp_path / "train.jsonl").write_text("".join(lines))
+    inputs = [row for row in reward_dataset(tmp_path) if row["direction"] == "input"]
+    assert {row["function_id"] for row in inputs} == {hard(20).id}
 
 
 def test_a_published_folder_is_graded_as_it_is_and_gives_the_questions_that_need_code(tmp_path):

@@ -30,8 +30,9 @@ _TRAIN_FILE = "train.jsonl"
 @dataclass(frozen=True)
 class _Source:
     functions: Iterable[Function]  # Of the split that is wanted.
-    row: Callable[[Question], Row | None]  # None if it does not ask that question.
+    row: Callable[[Question], Row]
     sandbox: SandboxSettings | None = None
+    asks: Callable[[Question], bool] = lambda _: True
 
 
 def stored_rows(source: str | os.PathLike[str], choice: Choice) -> Iterator[Row]:
@@ -52,9 +53,8 @@ def stored_rows(source: str | os.PathLike[str], choice: Choice) -> Iterator[Row]
         Progress(path.name, unit="questions") as progress,
     ):
         confirmed = _confirmed(box, functions, choice, counts)
-        for question in needing_code(box, confirmed, choice.directions, counts):
-            if (row := found.row(question)) is None:
-                continue
+        for question in needing_code(box, confirmed, choice.directions, counts, found.asks):
+            row = found.row(question)
             if chat_token([row["prompt"][0]["content"], row["input"], row["output"]]):
                 counts.drop("question", "it holds a chat token")
                 continue
@@ -150,7 +150,8 @@ def _published(path: Path) -> _Source:
         )
     return _Source(
         (replace(f, pairs=tuple(pairs[f.id].values())) for f in functions.values()),
-        lambda q: row_of(q, asked[q.id][0], **asked[q.id][1]) if q.id in asked else None,
+        lambda q: row_of(q, asked[q.id][0], **asked[q.id][1]),
+        asks=lambda q: q.id in asked,
     )
 
 

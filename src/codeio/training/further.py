@@ -79,8 +79,9 @@ def _needing_code(
 ) -> list[Question]:
     chosen, taken = [], Counter[object]()
     for (direction, _), functions in levels.items():
-        for question in spread(box, functions, None, seed, [direction], counts):
-            if question.id in kept and taken[direction, question.function.id] < _QUESTIONS:
+        hard = spread(box, functions, None, seed, [direction], counts, asks=lambda q: q.id in kept)
+        for question in hard:
+            if taken[direction, question.function.id] < _QUESTIONS:
                 taken[direction, question.function.id] += 1
                 chosen.append(question)
     if not chosen:

@@ -405,6 +405,15 @@ def test_grpo_gets_questions_of_every_level_that_need_their_code(tmp_path):
     with pytest.raises(CodeIOError, match="a trick, such as a constant"):
         choose([copy])
 
+    # Questions that `assemble` did not keep make no room for one that a trick solves.
+    params = Params(train={"further": {"method": "grpo", "max_steps": 9, "batch_size": 1}})
+    firsts = [next(function.questions()) for function in (copy, *functions[2:8])]
+    same_level = [
+        replace(q, function=replace(q.function, origin=functions[2].origin)) for q in firsts
+    ]
+    chosen = further_phase.choose(params, tmp_path, lambda: same_level, counts)
+    assert {question.id for question in chosen} == {question.id for question in firsts[1:]}
+
 
 @pytest.mark.parametrize(
     ("further", "settings", "message"),

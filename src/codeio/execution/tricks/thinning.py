@@ -5,7 +5,7 @@ import itertools
 import math
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from codeio.core import codec
 from codeio.core.ids import make_id
@@ -23,6 +23,8 @@ TOO_LARGE = "its input is over the limits"
 _SHARES = (0.005, 0.01, 0.02, 0.04)
 _FEWEST = 20  # Among fewer questions, even one is over 5%.
 _BLOCK = 512  # Functions that are held at once.
+
+Asks = Callable[[Question], bool]  # Whether it may be asked. No other counts towards a share.
 
 
 class _Quota:
@@ -43,8 +45,8 @@ class _Quota:
 class _Candidates:
     """A function's questions. Tricks are tried on a direction when it is first wanted."""
 
-    def __init__(self, box: Sandbox, function: Function, seed: int) -> None:
-        self._box, self._function, self._seed = box, function, seed
+    def __init__(self, box: Sandbox, function: Function, seed: int, asks: Asks) -> None:
+        self._box, self._function, self._seed, self._asks = box, function, seed, asks
         self._left: dict[Direction, list[tuple[Question, list[str]]]] = {}
         self.taken: list[Question] = []
         self.too_large = 0
@@ -67,10 +69,10 @@ class _Candidates:
 
     def _tried(self, direction: Direction) -> list[tuple[Question, list[str]]]:
         pairs = sorted(self._function.pairs, key=lambda pair: make_id(self._seed, pair.id))
+        questions = [*filter(self._asks, (Question(self._function, p, direction) for p in pairs))]
         if direction == "input":  # From the other end, so that few pairs are asked both ways.
-            pairs = [pair for pair in pairs[::-1] if not over_limit(codec.decode(pair.input))]
-            self.too_large = len(self._function.pairs) - len(pairs)
-        questions = [Question(self._function, pair, direction) for pair in pairs]
+            fitting = [q for q in questions[::-1] if not over_limit(codec.decode(q.pair.input))]
+            questions, self.too_large = fitting, len(questions) - len(fitting)
         return list(zip(questions, solving(self._box, questions), strict=True))
 
 
@@ -79,6 +81,7 @@ def needing_code(
     functions: Iterable[Function],
     directions: Sequence[Direction] = DIRECTIONS,
     counts: Counts | None = None,
+    asks: Asks = lambda _: True,
 ) -> Iterator[Question]:
     """Stream the functions' questions in their order, less most of those that a trick solves.
 
@@ -87,7 +90,7 @@ def needing_code(
     quotas = defaultdict[object, dict[Direction, _Quota]](lambda: {d: _Quota() for d in directions})
     stream = iter(functions)
     while block := list(itertools.islice(stream, _BLOCK)):
-        every = [_Candidates(box, function, 0) for function in block]
+        every = [_Candidates(box, function, 0, asks) for function in block]
         groups = defaultdict[object, list[_Candidates]](list)
         for function, candidates in zip(block, every, strict=True):
             groups[function.split, function.origin.kind, function.origin.level].append(candidates)
@@ -107,6 +110,7 @@ def spread(
     directions: Sequence[Direction] = DIRECTIONS,
     counts: Counts | None = None,
     last_chance: bool = True,
+    asks: Asks = lambda _: True,
 ) -> list[Question]:
     """Choose up to `size` questions that need the code, evenly over functions and directions.
 
@@ -115,7 +119,7 @@ def spread(
     usable = (function for function in functions if function.pairs)
     most = sys.maxsize if size is None else _BLOCK + 4 * size
     ordered = heapq.nsmallest(most, usable, key=lambda function: make_id(seed, function.id))
-    every = [_Candidates(box, function, seed) for function in ordered]
+    every = [_Candidates(box, function, seed, asks) for function in ordered]
     quotas = {direction: _Quota() for direction in directions}
     shares = _SHARES if last_chance else _SHARES[:1]
     even = _taken(every, quotas, shares, (size or math.inf) / len(directions))
