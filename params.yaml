@@ -22,7 +22,7 @@ revise:
 train:
   model: HuggingFaceTB/SmolLM2-135M-Instruct  # The student.
   dataset: mixed  # codeio, codeio_pp, grounded, answers, mixed or steps.
-  max_steps: 270  # null is one pass.
+  max_steps: 220  # null is one pass.
   batch_size: 4
   learning_rate: 0.00015
 

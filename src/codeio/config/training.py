@@ -87,7 +87,7 @@ class TrainSettings(Section):
     instruction data alone."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Seeds the order of the samples and LoRA's first weights."""
-    max_steps: PositiveInt | None = 270
+    max_steps: PositiveInt | None = 220
     """Steps of the first or the mixed phase; null is one pass over its samples."""
     batch_size: PositiveInt = 4
     """Samples in a step, over all processes. Gradient accumulation follows from it."""
