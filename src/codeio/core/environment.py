@@ -1,6 +1,7 @@
 """What the process takes from, and sets in, its environment."""
 
 import atexit
+import ctypes
 import gc
 import os
 import resource
@@ -46,6 +47,12 @@ def collect_garbage_less() -> None:
     """
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
     atexit.register(gc.freeze)
+
+
+def give_memory_back() -> None:
+    """Return freed memory to the system. glibc would keep a closed model's, beside the next."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def home(project: Path) -> Path:

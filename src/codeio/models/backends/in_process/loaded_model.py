@@ -91,6 +91,7 @@ class LoadedModel:
         if parts:  # A cycle holds them, as accelerate's hooks make. A collection takes a second.
             gc.collect()
         torch.cuda.empty_cache()
+        environment.give_memory_back()
 
     def prompt(self, messages: Sequence[Message]) -> str:
         if not self.tokenizer.chat_template:  # A base model continues plain text.
