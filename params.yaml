@@ -5,7 +5,7 @@
 profile: cpu  # cpu, gpu or paper: it fills in the rest.
 
 ingest:
-  sources: [{"location": "algorithms", "kind": "package", "trusted": true}, {"location": "programs", "kind": "generated", "cap": 2000, "levels": [1, 2, 3, 4]}]  # The code.
+  sources: [{"location": "algorithms", "kind": "package", "trusted": true}, {"location": "programs", "kind": "generated", "cap": 3000, "levels": [1, 2, 3, 4]}]  # The code.
 
 teacher:
   backend: transformers  # transformers, vllm, or openai with a base_url.

@@ -22,6 +22,7 @@ from codeio.environments.rows import Choice
 from codeio.environments.stored import functions_in, stored_rows
 from codeio.evaluation.benchmarks import held_out
 from codeio.execution.tricks import solving, spread
+from codeio.pairs.selection.shapes import one_of_each
 from codeio.rewards import reward
 
 TEST_SIZE = 400
@@ -129,6 +130,7 @@ def measured(path, most):
         selected = Result.open(path / "data/select").read(Function)
         programs = [function for function in selected if function.origin.kind == "generated"]
         functions, tested = ([f for f in programs if f.split == s] for s in ("train", "test"))
+        tested = one_of_each(tested)
         choices = [Choice(level=level) for level in {f.origin.level for f in functions}]
     else:
         functions = tested = list(functions_in(path))

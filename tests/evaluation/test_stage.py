@@ -293,3 +293,20 @@ def test_what_a_model_was_trained_on_is_not_asked(tmp_path, trained, capsys):
     (tmp_path / "tuned" / "README.md").write_text("`base`, fine-tuned with codeio.")
     with pytest.raises(CodeIOError, match="may have seen this project's held-out functions"):
         evaluate(tmp_path, trained, student=False, models=models, test_questions=2)
+
+
+def test_the_first_program_of_a_shape_stands_for_it(tmp_path, trained):
+    def program(number, sign):
+        code = f"def f(n):\n    return n * {number} {sign} 1000\n"
+        pairs = [({"n": n}, n * number + int(f"{sign}1000")) for n in (37, 41)]
+        made = make_function(code, pairs, split="test")
+        path = f"seed-0/level-1/{number}"
+        return replace(made, origin=replace(made.origin, path=path, kind="generated", level=1))
+
+    programs = [*(program(number, "+") for number in (12, 9, 10, 11)), program(13, "-")]
+    models = [{"name": "plain", "model": trained["base"]}]
+    settings = PLAIN | {"student": False, "models": models, "max_tokens": 2}
+    selected = make_result(tmp_path, "select", Function, programs)
+    result = run_stage(tmp_path, STAGE, {"evaluate": settings}, select=selected)
+    asked = read_predictions(result.folder, "plain", "programs", "test")
+    assert {prediction.function for prediction in asked} == {programs[1].id, programs[4].id}

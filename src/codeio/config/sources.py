@@ -103,7 +103,7 @@ class IngestSettings(Section):
     sources: tuple[SourceSettings, ...] = Field(
         (
             SourceSettings(location="algorithms", kind="package", trusted=True),
-            SourceSettings(location="programs", kind="generated", cap=2000, levels=(1, 2, 3, 4)),
+            SourceSettings(location="programs", kind="generated", cap=3000, levels=(1, 2, 3, 4)),
         ),
         min_length=1,
     )

@@ -30,7 +30,7 @@ from codeio.execution.sandbox import Sandbox
 from codeio.execution.tricks import spread
 from codeio.models import backend_of
 from codeio.models.files import locate
-from codeio.pairs.selection import training_record
+from codeio.pairs.selection import shapes, training_record
 from codeio.pairs.selection.leaks import Learnt, overlapping
 from codeio.reasoning.datasets import prompt_for
 from codeio.reasoning.datasets.imported.prompts import task_in
@@ -91,7 +91,11 @@ def _questions(
     params, size = job.params, job.params.evaluate.questions(split, kind)
     if size == 0:
         return []
-    functions = (f for f in _functions(job, [split], known) if f.origin.kind == kind)
+    functions: Iterable[Function] = (
+        f for f in _functions(job, [split], known) if f.origin.kind == kind
+    )
+    if kind == "generated":  # Or one common shape would sway the score, and narrow its interval.
+        functions = shapes.one_of_each(functions)
     sampled, left_out = thinned(functions, params.evaluate.share, params.seed), Counts()
     chosen = spread(box, sampled, size, params.seed, params.ground.directions(kind), left_out)
     job.counts.add(left_out)
@@ -219,7 +223,7 @@ def _needs(params: Params, stage: str) -> bool:
 
 STAGE = Stage(
     name="evaluate",
-    version=6,
+    version=7,
     inputs=("select", "assemble", "validate", "train"),
     needs=_needs,
     params=("seed", "evaluate", "sandbox", "ground.inputs_for", "assemble.format", "train.model"),

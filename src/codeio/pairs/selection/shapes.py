@@ -1,6 +1,9 @@
 """The shape of a generated program, which decides its split."""
 
 import ast
+from collections.abc import Iterable
+
+from codeio.core.records import Function
 
 
 def shape_of(code: str) -> str:
@@ -26,3 +29,16 @@ def shape_of(code: str) -> str:
         return str(node)
 
     return plain(tree.body)
+
+
+def one_of_each(programs: Iterable[Function]) -> list[Function]:
+    """Give the first program that was made of each shape, so a higher `cap` replaces none."""
+
+    def made(program: Function) -> tuple[int, str]:
+        return int(program.origin.path.rpartition("/")[2]), program.id
+
+    first: dict[str, Function] = {}
+    for program in programs:
+        shape = shape_of(program.code)
+        first[shape] = min(first.get(shape, program), program, key=made)
+    return list(first.values())
