@@ -35,4 +35,6 @@ variants:
   level-above:
     ingest.sources: [*real, *programs, {location: harder, kind: generated, cap: 200, levels: [5]}]
     select.test: [harder]
+    evaluate.validation_questions: 0
+    evaluate.tested: final
     evaluate.test_questions: {generated: 100}

@@ -15,6 +15,7 @@ from codeio.config.sandbox import SandboxSettings
 from codeio.core.errors import CodeIOError
 from codeio.evaluation import benchmarks
 from codeio.evaluation.asking import EvaluatedModel, prediction
+from codeio.evaluation.benchmarks import paper
 from codeio.execution.sandbox import Sandbox
 from codeio.models import Reply
 
@@ -253,6 +254,7 @@ def test_a_bad_row_is_named_with_its_cause(tmp_path, name, row, cause):
 
 
 def test_paper_stands_for_all_that_have_data(tmp_path, capsys):
+    paper._note_once.cache_clear()
     write(tmp_path / "local/gsm8k.jsonl", [GSM8K])
     write(tmp_path / "local/bbh-zh/navigate.jsonl", [bbh("No")])
     entries = [{"name": "paper", "data": "local", "questions": 5}, {"name": "paper/gpqa"}]
