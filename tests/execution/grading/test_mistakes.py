@@ -6,6 +6,7 @@ from support import make_function
 from codeio.config.samples import GroundSettings
 from codeio.config.sandbox import SandboxSettings
 from codeio.execution.grading.mistakes import first_mistake, wrong_value
+from codeio.execution.grading.trace_steps import read_steps
 from codeio.execution.sandbox import Sandbox
 from codeio.reasoning.tracing import ground
 
@@ -84,6 +85,13 @@ def test_storing_in_another_place_is_a_mistake_of_the_index():
     code, trace = "def f(xs):\n    xs[-1] = 0\n    return xs", "xs[-1] = 0\nreturn xs = [1, 0]"
     mistake = first_mistake(trace.replace("-1", "0"), trace, code, {"xs": [1, 2]})
     assert (mistake.kind, mistake.written) == ("an index or a slice", (0, 9))
+
+
+@pytest.mark.parametrize("piece", ["output", "[::2]", "(1)", "a, ", "x.y"])
+def test_a_reply_that_repeats_itself_is_read_to_its_end(trace, piece):
+    reply = f"total = 1\nxs{piece * 200}"
+    assert [step.end for step in read_steps(reply)] == [9, len(reply.rstrip())]
+    assert first_mistake(reply, trace, CODE, GIVEN)
 
 
 def test_a_reply_may_break_off_anywhere(trace):

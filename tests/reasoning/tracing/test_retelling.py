@@ -31,6 +31,7 @@ def run(tmp_path):
     ("reply", "fault"),
     [
         (GOOD, ""),
+        (GOOD.replace("Adding", f"That is {'f(n) ' * 50}so far. Adding"), ""),
         (GOOD.replace(": 14", ": 15"), "its answer is not the trace's"),
         (GOOD.replace("19.", "19, or 20."), "it has a value that the run does not"),
         ('It is plainly 14. {"output": 14}', "it leaves out a value, or changes their order"),
@@ -47,7 +48,7 @@ def test_only_a_faithful_retelling_is_kept(run, reply, fault):
         result = run(server.settings())
     trace = next(t for t in result.read(Trace) if t.direction == "output")
     assert trace.retold == (not fault)
-    assert trace.reasoning.startswith("a = n * 3 = 5 * 3 = 15" if fault else GOOD)
+    assert trace.reasoning.startswith("a = n * 3 = 5 * 3 = 15" if fault else reply)
     assert result.counts.tallies[f"retelling refused: {fault}" if fault else "retold"]
 
 

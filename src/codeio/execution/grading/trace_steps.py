@@ -12,7 +12,7 @@ _QUOTED = r"""(?<![\w])[fbr]?(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
 _CLAUSES = r"; |:(?: |$)"
 _STAGES = r" = | -> |\? |, (?=(?:yes|no)$)"
 _VERB = re.compile(r"(?:ready to return|return|give|key|yield|for .+? in|while|assign|del) ")
-_TARGET = re.compile(r"((?:[\w.]+(?:\[[^=]*\])*(?:, )?|\(.*?\))+) (?:[-+*/%&|^]|//|\*\*|<<|>>)?= ")
+_ASSIGNS = re.compile(r" (?:[-+*/%&|^]|//|\*\*|<<|>>)?= ")
 # What a test's stages leave out: its conjunction, and the subtraction that helps to decide it.
 _ASIDES = re.compile(r"^(?:and|or) | \(\d+ - \d+ = -?\d+\)(?=, (?:yes|no)$)")
 _ANSWER = re.compile(r'\s*\{"(?:output|input)"')
@@ -58,14 +58,20 @@ def _step(clause: str, start: int, opens: bool, is_labelled: bool) -> TraceStep 
     if len([*_split(body, r"\? ")]) > 1:
         stages = tuple(part for _, part in _split(_ASIDES.sub("", body), _STAGES))
         return TraceStep(start, end, "test", "", stages, states)
-    named = _VERB.match(body) or _TARGET.match(body)
-    head = named[named.lastindex or 0].strip() if named else body.partition("(")[0]
+    verb, target = _VERB.match(body), _target(body)
+    named = verb or (_ASSIGNS.match(body, len(target)) if target else None)
+    head = verb[0].strip() if verb else target if named else body.partition("(")[0]
     stages = tuple(part for _, part in _split(body[named.end() if named else 0 :], _STAGES))
     if not stages or (is_labelled and len(stages) == 1):
         return None
-    if head.isidentifier() and named and named.lastindex:
+    if head.isidentifier() and named and not verb:
         states = {head: stages[-1]} | states
     return TraceStep(start, end, "statement", head, stages, states)
+
+
+def _target(text: str) -> str:
+    """Give the start of the text that could be assigned to, such as `a, b[i + 1]`."""
+    return next(_split(text, "(?<!,) "))[1] if re.match(r"[\w(]", text) else ""
 
 
 def _bindings(text: str) -> dict[str, str]:

@@ -15,7 +15,7 @@ _VALUE = re.compile(rf"""({_NUMBER})|(?<!\w)'([^'\n]*)'(?!\w)|"([^"\n]*)"(?!:)""
 # A name, any arithmetic, and the number that it comes to.
 _CLAIM = re.compile(
     rf"(?<![\w.])(\w+)[`*]*\s+(?:=|is now|is set to|is|becomes|equals)\s+`?"
-    rf"(?:(?:(?!\b(?:and|so|then)\b)(?:\([^()=]*\)|[^=;,:\n.]))*[^=!<>]= )*?({_NUMBER})"
+    rf"(?:(?:(?!\b(?:and|so|then)\b)(?>\([^()=]*\)|[^=;,:\n.]))*[^=!<>]= )*?({_NUMBER})"
     r"(?![\d.]*\s*(?:[-+*/%<>=!&|^]\s|[*/<>=!]{2}))"
 )
 _NUMBERING = re.compile(r"(?im)^[\s#*]*\d+[.)]\s|\b(?:step|pass|iteration) \d+")
