@@ -87,8 +87,12 @@ class Evaluation:
 
     @property
     def tests(self) -> list[tuple[str, str]]:
-        """Each benchmark and split that was scored."""
-        return list(dict.fromkeys((score.benchmark, score.split) for score in self.scores))
+        """Each benchmark and split that was scored, in the order in which they were asked."""
+        # The guess is scored first, but on only some of the outside benchmarks.
+        asked = sorted(
+            self.scores, key=lambda s: s.model == GUESS and s.benchmark not in OWN_TITLES
+        )
+        return list(dict.fromkeys((score.benchmark, score.split) for score in asked))
 
     @property
     def headline(self) -> tuple[str, str]:
