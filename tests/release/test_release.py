@@ -205,7 +205,9 @@ def test_the_last_releases_own_flows_run_and_ask_neither_teacher_again(tmp_path)
     key = Result.open(project / "data/generate").key
     succeed(sys.executable, "-m", "flows", "data", cwd=project)
     assert Result.open(project / "data/generate").key != key  # So the replies are the journal's.
-    assert records("select") == made["select"]
+    for now, then in zip(records("select"), made["select"], strict=True):
+        assert replace(now, pairs=then.pairs) == then
+        assert len(set(then.pairs) - set(now.pairs)) <= 1  # Of three, as the changelog says.
     # The local teacher's replies were cut off, so they now end where the journal's do.
     assert {a.id: a.prompt for a in records("revise")} == {a.id: a.prompt for a in made["revise"]}
     with scripted(lambda _: said("Bought again.")) as server:
