@@ -10,6 +10,7 @@ common:
   generate.prompts: 0
   ground.inputs_for: []
   assemble.datasets: [grounded, answers, steps]
+  assemble.directions: [output]  # Or half of the control's samples would be inputs.
   train.dataset: grounded
   evaluate.max_tokens: 200
   evaluate.validation_questions: {generated: 200}
