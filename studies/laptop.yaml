@@ -24,7 +24,7 @@ variants:
   quarter: {<<: *tested, train.max_steps: 55}
   fourfold: {<<: *tested, train.max_steps: 880}
   # The control. A bare answer is shorter, so the same time buys more steps.
-  answers: {<<: *tested, train.dataset: answers, train.max_steps: 400}
+  answers: {<<: *tested, train.dataset: answers, train.max_steps: 540}
 
   # On validation alone.
   drills: {train.dataset: {grounded: 3, steps: 1}}
