@@ -1,7 +1,6 @@
 # What does GRPO add to the default run's student, and do its draws matter?
 # The supervised phase is taken from a finished default run. `python benchmarks/grpo.py` runs this.
 common:
-  train.further.max_steps: 20
   evaluate.validation_questions: 0
   evaluate.test_questions: {generated: 200}
   evaluate.tested: final

@@ -49,7 +49,7 @@ class FurtherSettings(Section):
     """Steps of this phase."""
     batch_size: PositiveInt = 4
     """DPO's pairs or GRPO's questions in a step, over all processes."""
-    learning_rate: PositiveFloat = 3e-5
+    learning_rate: PositiveFloat = 3e-6
     """Its constant rate. LoRA wants about 1e-4, and a 7B model 1e-6."""
     replies: int = Field(8, ge=2)
     """Replies that the student gives to each question."""
