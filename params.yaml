@@ -20,11 +20,11 @@ revise:
   turns: 1  # Further tries for a wrong answer.
 
 train:
-  model: HuggingFaceTB/SmolLM2-135M-Instruct  # The student.
+  model: ibm-granite/granite-4.0-350m  # The student.
   dataset: mixed  # codeio, codeio_pp, grounded, answers, mixed or steps.
-  max_steps: 220  # null is one pass.
+  max_steps: 100  # null is one pass.
   batch_size: 4
-  learning_rate: 0.00015
+  learning_rate: 1.5e-05
 
 evaluate:
   validation_questions: {"generated": 20, "real": 2}  # These choose the checkpoint.

@@ -98,13 +98,6 @@ def _test(run, event, joint, asked, working, answer):
         return False
     if joint != _joint(run, node):
         return False
-    if found := re.fullmatch(
-        r"(.*?(\d+) ([<>])=? (\d+)) \((\d+) - (\d+) = (-?\d+)\)", working or ""
-    ):
-        working, left, sign, right, *difference = found.groups()
-        larger, smaller = (left, right) if sign == ">" else (right, left)
-        if difference != [larger, smaller, str(int(larger) - int(smaller))]:
-            return False
     steps = forms(working) if working else []
     if not asked.endswith("(...)"):
         steps.insert(0, asked)

@@ -111,8 +111,9 @@ def test_only_the_last_layers_learn(tmp_path, chat_model, lora_rank):
     assert all(name.startswith(("model.layers.1.", "model.norm.")) for name in changed)
 
 
-def test_no_student_but_the_default_one_has_frozen_layers_unasked():
-    assert TrainSettings().trained_layers == 24
+def test_no_student_but_a_laptops_has_frozen_layers_unasked():
+    assert TrainSettings().trained_layers == 14
+    assert TrainSettings(model="HuggingFaceTB/SmolLM2-135M-Instruct").trained_layers == 24
     assert TrainSettings(model="Qwen/Qwen2.5-Coder-7B").trained_layers is None
 
 

@@ -18,7 +18,8 @@ from codeio.config.samples import Dataset
 from codeio.config.sources import Level
 from codeio.core.records import Kind
 
-_STUDENT, _STUDENT_LAYERS = "HuggingFaceTB/SmolLM2-135M-Instruct", 24
+_STUDENT = "ibm-granite/granite-4.0-350m"
+_LAPTOP_LAYERS = {_STUDENT: 14, "HuggingFaceTB/SmolLM2-135M-Instruct": 24}
 _Beta = Annotated[float, Field(ge=0, lt=1)]
 # Tagged, so that a bad value is held against one of the two forms only.
 _Learnt = Annotated[
@@ -87,14 +88,14 @@ class TrainSettings(Section):
     instruction data alone."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Seeds the order of the samples and LoRA's first weights."""
-    max_steps: PositiveInt | None = 220
+    max_steps: PositiveInt | None = 100
     """Steps of the first or the mixed phase; null is one pass over its samples."""
     batch_size: PositiveInt = 4
     """Samples in a step, over all processes. Gradient accumulation follows from it."""
     group_size: PositiveInt = 2
     """Samples of one function that come side by side. A micro-batch then reads its code once."""
-    learning_rate: PositiveFloat = 1.5e-4
-    """The rate of the first or the mixed phase. LoRA wants about 1e-3, and a 7B model 1e-5."""
+    learning_rate: PositiveFloat = 1.5e-5
+    """The rate of the first or the mixed phase. SmolLM2 wants ten times as much, and LoRA 1e-3."""
     final_learning_rate: NonNegativeFloat | None = 0
     """What that rate falls to, along a cosine; null keeps it constant."""
     optimizer: Literal["adamw", "schedule_free_adamw", "schedule_free_sgd"] = "adamw"
@@ -111,7 +112,7 @@ class TrainSettings(Section):
     """The rank of LoRA adapters, which need less memory; null trains the weights themselves."""
     layers: PositiveInt | None = None
     """A deeper model learns only in its last so many layers, and not in its embeddings or head.
-    Null is 24 for the default student, which then learns sooner, and all for any other."""
+    Null is 14 for the default student, 24 for SmolLM2-135M-Instruct, and all for any other."""
     checkpoints: PositiveInt = 1
     """Checkpoints kept for evaluation from each phase, evenly spaced up to its last step."""
     validation_steps: PositiveInt | None = None
@@ -146,7 +147,7 @@ class TrainSettings(Section):
 
     @property
     def trained_layers(self) -> int | None:
-        return self.layers or (_STUDENT_LAYERS if self.model == _STUDENT else None)
+        return self.layers or _LAPTOP_LAYERS.get(self.model)
 
     @property
     def schedule_free(self) -> bool:

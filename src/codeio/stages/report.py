@@ -85,7 +85,7 @@ def where_to_look(result: Result) -> str:
 
 STAGE = Stage(
     name="report",
-    version=7,
+    version=8,
     inputs=table.before("report"),
     params=("ground.max_tokens", "teacher.model", "teacher.prompt_price", "teacher.reply_price"),
     whole=report,

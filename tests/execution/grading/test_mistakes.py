@@ -45,8 +45,7 @@ TAKEN = "word = word[1:] + '; ' = 'a = b'[1:] + '; ' = ' = b' + '; ' = ' = b; '"
         ("- x = 4", "- x = 5", "a loop's items"),
         (SECOND_PASS, "", "a loop ended early"),
         (SECOND_PASS, SECOND_PASS * 2, "a loop ran on"),
-        ("= 2), yes", "= 2), no", "a comparison"),
-        ("= 2), yes", "= -2), no", "a comparison"),
+        ("7 > 5, yes", "7 > 5, no", "a comparison"),
         (TAKEN, "word = word * 2 = 'a = b' * 2 = 'a = ba = b'", "the wrong branch"),
         (TAKEN, "word = word + 'x' = 'a = bx'", "a line misread or made up"),
         ("' = b' + '; ' = ' = b; '", "'a' + '; ' = 'a; '", "an index or a slice"),
@@ -68,10 +67,8 @@ def test_the_first_wrong_step_is_found_and_named(trace, true, written, kind):
 
 
 def test_another_way_to_the_same_values_is_no_mistake(trace):
-    reply = trace.replace("total + x = 3 + 4 = 7", "7.0").replace("for x in xs:\n", "")
-    reply = reply.replace("total > 5? 7 > 5 (7 - 5 = 2), yes\n", "").replace(
-        "= ' = b; '\n", '= " = b; "\n'
-    )
+    reply = trace.replace("total + x = 3 + 4 = 7", "7.0").replace("for x in xs = [2, 4]:\n", "")
+    reply = reply.replace("total > 5? 7 > 5, yes\n", "").replace("= ' = b; '\n", '= " = b; "\n')
     assert reply.count("\n") == trace.count("\n") - 2
     assert first_mistake(reply, trace, CODE, GIVEN).kind == "right steps, another answer"
 

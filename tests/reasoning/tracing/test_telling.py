@@ -88,7 +88,7 @@ def test_with_less_room_a_branch_keeps_its_reason_and_a_change_its_arithmetic(te
         ("y, xs = xs.pop(), [7]\n return xs", ["y, xs = "], ["xs = [3, 1]"]),
         (
             "return [x + 5 for x in xs if x > 1]",
-            ["3 + 5 = 8", "1 > 1 (1 - 1 = 0), no", "2 + 5 = 7"],
+            ["3 + 5 = 8", "1 > 1, no", "2 + 5 = 7"],
             [],
         ),
         ("return {x: x * x for x in xs}", ["key x = 3", "3 * 3 = 9"], []),
@@ -103,14 +103,21 @@ def test_with_less_room_a_branch_keeps_its_reason_and_a_change_its_arithmetic(te
             ["6 // 0 raises"],
             ["y ="],
         ),
-        ("if xs[0] > 5 and xs[9]:\n  return 1\n return 0", ["3 > 5 (3 - 5 = -2), no"], ["xs[9]"]),
+        ("if xs[0] > 5 and xs[9]:\n  return 1\n return 0", ["3 > 5, no"], ["xs[9]"]),
         ("if not xs:\n  raise ValueError\n return 1", ["return 1"], ["xs"]),
-        ("ys = xs\n ys.pop()\n return xs", ["ys.pop() = 2, so ys = [3, 1]"], []),
+        ("ys = xs\n ys.pop()\n return xs", ["ys.pop() -> [3, 1, 2].pop() = 2, so ys = [3, 1]"], []),
+        ("xs.append(xs.pop() + 1)\n return xs", ["xs.append(3), so xs = [3, 1, 3]"], ["].append"]),
+        ("xs += [4]\n return xs", ["xs = xs + [4] = [3, 1, 2] + [4] = [3, 1, 2, 4]"], []),
+        ("ys = 'a'\n xs += ys\n return xs", ["xs += ys = 'a', so"], ["xs + "]),
+        ("for x in xs:\n  y = x\n return y", ["for x in xs = [3, 1, 2]:"], []),
+        ("d = {'a': 1}\n return d['a'] + d.get('b', 2)", ["{'a': 1}['a'] + {'a': 1}.get("], []),
+        ("d = collections.Counter(xs[:1])\n return d[9]", ["return d[9] = 0"], ["}[9]"]),
+        ("q = collections.deque(xs)\n return q.popleft()", ["q.popleft() = 3"], ["].popleft"]),
         ("a, *b = xs\n return b", ["a = 3, b = [1, 2]"], []),
     ],
 )
 def test_each_kind_of_step(tell, body, says, never):
-    text = tell(f"import itertools, operator\ndef f(xs):\n {body}", {"xs": [3, 1, 2]})
+    text = tell(f"import collections, itertools, operator\ndef f(xs):\n {body}", {"xs": [3, 1, 2]})
     assert re.search(".*".join(map(re.escape, says)), text, re.S), text
     assert not [words for words in never if words in text], text
 

@@ -32,9 +32,9 @@ def first_mistake(reply: str, trace: str, code: str, arguments: Mapping[str, Any
     held: dict[str, list[str]] = defaultdict(list, {k: [repr(v)] for k, v in arguments.items()})
     place = 0
     for step in written:
-        # A test may go unsaid, if the right branch follows.
-        while step.form != "test" and place + 1 < len(true) and true[place].form == "test":
-            following = next((s for s in true[place:] if s.form != "test"), None)
+        # A test or a loop's header may go unsaid, if the right step follows.
+        while not _leads_in(step) and place + 1 < len(true) and _leads_in(true[place]):
+            following = next((s for s in true[place:] if not _leads_in(s)), None)
             if not (following and _agree(step, following)):
                 break
             place += 1
@@ -66,6 +66,10 @@ def wrong_value(written: str, true: str, following: str) -> str | None:
         if is_whole and (differs := is_other_value(line[:end], true)) is not None:
             return line[:end] if differs else None
     return None
+
+
+def _leads_in(step: TraceStep) -> bool:
+    return step.form == "test" or step.head.startswith("for ")
 
 
 def _rest(text: str, steps: Sequence[TraceStep]) -> _Span:

@@ -13,8 +13,7 @@ _CLAUSES = r"; |:(?: |$)"
 _STAGES = r" = | -> |\? |, (?=(?:yes|no)$)"
 _VERB = re.compile(r"(?:ready to return|return|give|key|yield|for .+? in|while|assign|del) ")
 _ASSIGNS = re.compile(r" (?:[-+*/%&|^]|//|\*\*|<<|>>)?= ")
-# What a test's stages leave out: its conjunction, and the subtraction that helps to decide it.
-_ASIDES = re.compile(r"^(?:and|or) | \(\d+ - \d+ = -?\d+\)(?=, (?:yes|no)$)")
+_CONJUNCTION = re.compile(r"^(?:and|or) ")
 _ANSWER = re.compile(r'\s*\{"(?:output|input)"')
 
 
@@ -56,7 +55,7 @@ def _step(clause: str, start: int, opens: bool, is_labelled: bool) -> TraceStep 
             return TraceStep(start, end, "pass", ", ".join(bound), (), bound)
         return TraceStep(start, end, "call", body.partition("(")[0], (body,), {})
     if len([*_split(body, r"\? ")]) > 1:
-        stages = tuple(part for _, part in _split(_ASIDES.sub("", body), _STAGES))
+        stages = tuple(part for _, part in _split(_CONJUNCTION.sub("", body), _STAGES))
         return TraceStep(start, end, "test", "", stages, states)
     verb, target = _VERB.match(body), _target(body)
     named = verb or (_ASSIGNS.match(body, len(target)) if target else None)

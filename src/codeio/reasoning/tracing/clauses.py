@@ -15,6 +15,7 @@ from codeio.reasoning.tracing.syntax import (
 
 OPAQUE = " (from the library)"
 _LOGIC = re.compile(r" (?:[<>]=?|[=!]=|in|is|and|or) |\bnot ")
+_EMPTY = ("[]", "''", "{}", "set()", "()")
 _ADDS = ("append", "appendleft", "add", "extend", "insert")  # Whose effect needs no showing.
 
 
@@ -48,7 +49,7 @@ class Clause:
             forms = [f"{self.code.text(getattr(node, 'func', node))}(...)", *forms[-1:]]
             forms = forms if value not in ("True", "False") else forms[:1]
         asked, *steps = forms or [self.code.text(node)]
-        working = f"{' -> '.join(steps)}{self._difference(node)}, " if steps else ""
+        working = f"{' -> '.join(steps)}, " if steps else ""
         answer = computed(answer) if worked.height(node) else answer
         return f"{self._joint(node)}{asked}? {working}{answer}{self._ending()}"
 
@@ -113,7 +114,7 @@ class Clause:
         if value.startswith("range(") and worked.height(source) <= 2:
             recited = [self.code.text(source)] if worked.recites else []
             items = " = ".join(dict.fromkeys([*recited, value]))
-        elif isinstance(source, ast.Name) and value not in ("[]", "''", "{}", "set()", "()"):
+        elif isinstance(source, ast.Name) and not (worked.states(source) or value in _EMPTY):
             items = source.id  # The passes show its items.
         return f"for {self.code.text(node.target)} in {items}{self._ending()}"
 
@@ -124,19 +125,6 @@ class Clause:
         cause = self.worked.failing(node)
         what = self.worked.at(cause, self.worked.height(cause) - 1) if cause else "that step"
         return f"{what} raises {error}"
-
-    def _difference(self, node: ast.expr) -> str:
-        """Order two small numbers by a subtraction, whose sign a small model finds more easily."""
-        match node:
-            case ast.Compare(one, [ast.Gt() | ast.GtE()], [other]) if self.worked.recites:
-                sides = self.worked.value(one) or "", self.worked.value(other) or ""
-            case ast.Compare(other, [ast.Lt() | ast.LtE()], [one]) if self.worked.recites:
-                sides = self.worked.value(one) or "", self.worked.value(other) or ""
-            case _:
-                return ""
-        if not all(side.isdecimal() and len(side) <= 2 for side in sides):
-            return ""
-        return f" ({' - '.join(sides)} = {int(sides[0]) - int(sides[1])})"
 
     def _assignment(self, node: ast.stmt, source: ast.expr) -> str:
         worked, targets = self.worked, targets_of(node)
@@ -166,7 +154,8 @@ class Clause:
         forms = worked.forms(node.value, self._shows_lookup(node.value))
         if worked.fact("plain", node.target) is False or not (old and new and amount):
             return f"{label} {sign}= {self._equation(node.value)}{self._ending()}"
-        is_built_up = forms and not (worked.recites and new[0] != "[")
+        # A list can be extended by a string or a tuple, but not added to one.
+        is_built_up = forms and not (worked.recites and (new[0] != "[" or amount[0] == "["))
         if sign == "+" and new[0] in "['\"" and (worked.is_bulky(new) or is_built_up):
             result = "" if worked.is_bulky(new) else f", so {label} = {computed(new)}"
             return f"{label} += {self._equation(node.value)}{result}{self._ending(True, label)}"

@@ -58,6 +58,11 @@ class Worked:
             SHORT // 2 if value[-1] in "])}" or (self.is_terse and value[-1] == "'") else SHORT
         )
 
+    def states(self, container: ast.expr) -> bool:
+        """Whether a short container or string is written out before it is read or changed."""
+        value = self.recites and self.value(container)
+        return bool(value and value[0] in "[({'" and len(value) <= SHORT)
+
     def reached(self, node: ast.expr) -> bool:
         return self._code.keys[node] in self._values
 
@@ -127,7 +132,7 @@ class Worked:
         if isinstance(node, ast.Subscript | ast.Attribute) and part is node.value:
             is_sliced = isinstance(getattr(node, "slice", None), ast.Slice)
             is_read = isinstance(node.ctx, ast.Load)
-            is_stated = is_read and (is_sliced or self._states(node, part))
+            is_stated = is_read and (is_sliced or self._states_owner(node))
             stage = stage if is_stated or self.height(part) else LABELS
         elif isinstance(node, ast.Subscript) and (not self.height(node) or stage == LABELS):
             stage = max(stage, self.height(part)) if self._is_plain_index(part) else stage
@@ -146,10 +151,8 @@ class Worked:
         if not isinstance(node, ast.Attribute):
             return self._code.text(node)
         owner = self.value(node.value) or " "
-        # What a method may change keeps its name.
-        is_fixed = owner[0] in "'\"(-0123456789" or not isinstance(
-            node.value, ast.Name | ast.Attribute | ast.Subscript
-        )
+        is_named = isinstance(node.value, ast.Name | ast.Attribute | ast.Subscript)
+        is_fixed = owner[0] in "'\"(-0123456789" or not is_named or self._states_owner(node)
         text = self.at(node.value, stage if is_fixed else LABELS)
         loose = ast.BinOp | ast.BoolOp | ast.Compare | ast.UnaryOp
         is_loose = isinstance(self.taken(node.value), loose) and text != owner
@@ -181,10 +184,21 @@ class Worked:
                 parts.append(self._code.text(part)[1:-1].replace("{", "{{").replace("}", "}}"))
         return f'f"{"".join(parts)}"'
 
-    def _states(self, node: ast.expr, container: ast.expr) -> bool:
-        """Whether a short list or string is written out before its length or an item is taken."""
-        value = self.recites and not isinstance(node, ast.Attribute) and self.value(container)
-        return bool(value and value[0] in "[('" and len(value) <= SHORT)
+    def _states_owner(self, node: ast.Subscript | ast.Attribute) -> bool:
+        """Whether a container can be written out before its item or method, and stay true.
+
+        A deque is written as a list, and a Counter as a dict, which cannot do all that they can.
+        """
+        if not self.states(node.value):
+            return False
+        owner, call = self.value(node.value) or "", self._code.parents[node]
+        if isinstance(node, ast.Subscript):
+            return owner[0] != "{" or f"{self.value(node.slice)}: " in owner
+        kinds = {"[": [list], "{": [dict, set]}.get(owner[0], [])
+        # A call among the arguments may change it before the method runs.
+        calls = [part for part in ast.walk(call) if isinstance(part, ast.Call)]
+        is_alone = getattr(call, "func", None) is node and calls == [call]
+        return is_alone and node.attr != "update" and any(hasattr(k, node.attr) for k in kinds)
 
     def _is_plain_index(self, node: ast.expr) -> bool:
         parts = operands(node) if isinstance(node, ast.Slice | ast.Tuple) else [node]
@@ -197,16 +211,14 @@ class Worked:
         parts = list(operands(node))
         if isinstance(node, ast.Call):
             is_length = self._code.text(node.func) == "len" and not self.height(parts[-1])
-            if self.fact("callee", node) == "own" or (
-                is_length and not self._states(node, parts[-1])
-            ):
+            if self.fact("callee", node) == "own" or (is_length and not self.states(parts[-1])):
                 return 0
             parts[:1] = [node.func.value] if isinstance(node.func, ast.Attribute) else []
         elif isinstance(node, ast.JoinedStr):
             parts = [part.value for part in parts if isinstance(part, ast.FormattedValue)]
         elif isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Slice):
             is_plain = self._is_plain_index(node.slice) and not self.height(node.value)
-            if is_plain and not (isinstance(node.ctx, ast.Load) and self._states(node, node.value)):
+            if is_plain and not (isinstance(node.ctx, ast.Load) and self._states_owner(node)):
                 return 0
         elif isinstance(node, ast.UnaryOp) and isinstance(node.operand, ast.Constant):
             return 0
