@@ -110,8 +110,8 @@ class EvaluateSettings(InferenceSettings):
     """Pairs of every held-out function for `swap`, `likelihood` and `answer_loss`; 0 is none."""
     measured_traces: NonNegativeInt = 0
     """Traces of every held-out function for `step_accuracy` and `trace_loss`; 0 is none."""
-    concurrency: Unkeyed[int] = Field(64, ge=1, le=MOST_CONCURRENCY)
-    """As the teacher's. A student is smaller, so more fit."""
+    concurrency: Unkeyed[int] = Field(128, ge=1, le=MOST_CONCURRENCY)
+    """As the teacher's. On a CPU, long questions come in smaller batches."""
     student: bool = True
     """Score the student's base model and checkpoints. False needs no training."""
     base: bool = True

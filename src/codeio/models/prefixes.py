@@ -8,7 +8,7 @@ import torch
 
 from codeio.core.environment import has_bf16
 
-# Attention costs the square of a row's length, so a row holds little more than one function.
+# Attention costs the square of a row's length, so a row is long only where much is shared.
 _ROW_TOKENS, _MOST_ROW_TOKENS = 384, 2048
 _WINDOWS = ("sliding_window", "attention_chunk_size", "window_size")
 
@@ -63,7 +63,7 @@ def rows(sequences: Sequence[Tokens]) -> Iterator[list[int]]:
         sequence = sequences[number]
         shared = shared_length(sequences[row[-1]], sequence) if row else 0
         size += len(sequence) - shared
-        if row and size > (_MOST_ROW_TOKENS if 4 * shared > len(sequence) else _ROW_TOKENS):
+        if row and size > min(_ROW_TOKENS + 4 * shared, _MOST_ROW_TOKENS):
             yield row
             row, size = [], len(sequence)
         row.append(number)

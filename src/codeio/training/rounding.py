@@ -10,6 +10,8 @@ from safetensors.torch import load_file, save_file
 from codeio.core.files import link_or_copy
 from codeio.core.ids import seeded
 
+_PART = 2**22  # Weights rounded at once, as each takes 12 bytes meanwhile.
+
 
 def rounded(name: str, weight: Any, dtype: Any) -> Any:
     """Round up or down at random, so that each weight is right on average.
@@ -20,9 +22,12 @@ def rounded(name: str, weight: Any, dtype: Any) -> Any:
     if (weight.dtype, dtype) != (torch.float32, torch.bfloat16):
         return weight.to(dtype) if weight.is_floating_point() else weight
     draws = torch.Generator().manual_seed(seeded("rounding", name).getrandbits(63))
-    bits = torch.randint(2**16, weight.shape, dtype=torch.int32, generator=draws)
-    bits.add_(weight.view(torch.int32)).bitwise_and_(-(2**16))  # bf16 is the upper half of fp32.
-    return torch.where(weight.isfinite(), bits.view(torch.float32), weight).to(dtype)
+    result = torch.empty(weight.shape, dtype=dtype)
+    for part, place in zip(*(x.reshape(-1).split(_PART) for x in (weight, result)), strict=True):
+        bits = torch.randint(2**16, part.shape, dtype=torch.int32, generator=draws)
+        bits.add_(part.view(torch.int32)).bitwise_and_(-(2**16))  # bf16 is the upper half of fp32.
+        place.copy_(torch.where(part.isfinite(), bits.view(torch.float32), part))
+    return result
 
 
 def copy_rounded(source: Path, target: Path, dtype: Any) -> None:

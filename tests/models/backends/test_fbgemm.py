@@ -2,7 +2,7 @@ import pytest
 import torch
 import transformers
 
-from codeio.models.backends.in_process.fbgemm import pack
+from codeio.models.backends.in_process.fbgemm import drop_originals, pack
 
 pytestmark = pytest.mark.skipif(
     torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="FBGEMM needs AVX2"
@@ -42,3 +42,16 @@ def test_only_weights_that_fit_are_packed_and_the_logits_stay(dtype, scale, pack
     after, products = logits_and_packed_products(model)
     assert products == packed
     assert (after - before).norm() <= 1e-5 * before.norm()
+
+
+@pytest.mark.parametrize("is_read", [False, True])
+def test_packed_weights_are_freed_unless_the_model_still_reads_them(is_read):
+    model = model_stored_as(torch.bfloat16)
+    mlp = model.model.layers[0].mlp
+    if is_read:
+        mlp.register_forward_hook(lambda _, __, states: states + mlp.up_proj.weight[0])
+    before, _ = logits_and_packed_products(model)
+    pack(model)
+    drop_originals(model)
+    assert (logits_and_packed_products(model)[0] - before).norm() <= 1e-5 * before.norm()
+    assert (mlp.up_proj.weight.untyped_storage().nbytes() > 4) == is_read

@@ -12,7 +12,7 @@ from transformers import TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
 from codeio.core.errors import CodeIOError
-from codeio.models.prefixes import Tree, reads_trees
+from codeio.models.prefixes import Tree, reads_trees, rows
 from codeio.training import student
 from codeio.training.data.chat import Chat
 from codeio.training.plan import Assignment
@@ -49,12 +49,12 @@ def trainer(work: Assignment, chat: Chat, arguments: Any) -> Iterator[Any]:
 def dataset(work: Assignment) -> Any:
     """The phase's samples in the order of training, with labels only on the replies."""
 
-    def with_labels(rows: dict[str, Any]) -> dict[str, Any]:
+    def with_labels(read: dict[str, Any]) -> dict[str, Any]:
         labels = [
             np.where(trained, ids, _NO_LOSS).tolist()
-            for ids, trained in zip(rows["input_ids"], rows["trained"], strict=True)
+            for ids, trained in zip(read["input_ids"], read["trained"], strict=True)
         ]
-        return {"input_ids": rows["input_ids"], "labels": labels}
+        return {"input_ids": read["input_ids"], "labels": labels}
 
     paths = map(work.workspace.tokens, work.plan.available)
     parts = [datasets.Dataset.from_file(str(path)) for path in paths]
@@ -76,6 +76,18 @@ class ResponseTrainer(SFTTrainer):  # type: ignore[misc]
     def suits_a_cpu(self) -> bool:
         """On a GPU trl skips logits itself. Sharded CPUs stand in for GPUs, so go its way."""
         return self.args.use_cpu and not self.is_fsdp_enabled
+
+    def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> Any:
+        """On one CPU process, learn a long micro-batch in parts, to bound its memory."""
+        step = super().training_step
+        is_alone = self.suits_a_cpu and self.accelerator.num_processes == 1
+        if not (is_alone and self.shares_code and num_items_in_batch):
+            return step(model, inputs, num_items_in_batch)
+        parts = rows(_unpadded(inputs, "input_ids"))
+        return sum(
+            step(model, {name: x[part] for name, x in inputs.items()}, num_items_in_batch)
+            for part in parts
+        )
 
     def compute_loss(
         self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
@@ -99,13 +111,7 @@ class ResponseTrainer(SFTTrainer):  # type: ignore[misc]
         return logits.flatten(0, 1), targets[:, places].flatten()
 
     def _as_tree(self, model: Any, inputs: Any) -> tuple[Any, Any]:
-        ids, labels = (
-            [
-                row[real].tolist()
-                for row, real in zip(rows, inputs["attention_mask"] > 0, strict=True)
-            ]
-            for rows in (inputs["input_ids"], inputs["labels"])
-        )
+        ids, labels = _unpadded(inputs, "input_ids"), _unpadded(inputs, "labels")
         tree = Tree([row[:-1] for row in ids])
         learnt = [
             (place, target)
@@ -114,9 +120,13 @@ class ResponseTrainer(SFTTrainer):  # type: ignore[misc]
             if target != _NO_LOSS
         ]
         places, targets = torch.tensor(learnt, device=self.args.device).T
-        places, repeats = places.unique(return_inverse=True)
         logits = model(**tree.inputs(self.plain), logits_to_keep=places, use_cache=False).logits
-        return logits[0].index_select(0, repeats), targets
+        return logits[0], targets
+
+
+def _unpadded(inputs: Any, name: str) -> list[list[int]]:
+    is_real = inputs["attention_mask"] > 0
+    return [row[real].tolist() for row, real in zip(inputs[name], is_real, strict=True)]
 
 
 class _SharingCheck(TrainerCallback):  # type: ignore[misc]

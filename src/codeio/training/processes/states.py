@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from transformers import AutoConfig, TrainerCallback
 
+from codeio.core.environment import give_memory_back
 from codeio.core.errors import CodeIOError
 from codeio.core.files import replacing_folder
 from codeio.training.plan import WHOLE, Assignment, append
@@ -50,6 +51,9 @@ class StateSaver(TrainerCallback):  # type: ignore[misc]
         if control.should_save:
             use_averaged_weights(optimizer)
         args.save_only_model = state.global_step == self._phase.steps  # Nothing resumes from it.
+        if args.save_only_model:  # Make room for rounding the weights.
+            optimizer.state.clear()
+            give_memory_back()
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
         if "loss" not in logs:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 
-from codeio.core.environment import collect_garbage_less
+from codeio.core.environment import collect_garbage_less, give_memory_back
 from codeio.core.errors import CodeIOError
 from codeio.core.files import write_text
 from codeio.training.plan import STOPPED, Assignment
@@ -48,6 +48,7 @@ def carry_out(work: Assignment) -> int:
     if work.untrained and not train_phase(work, chat, 1):
         return STOPPED
     gc.collect()
+    give_memory_back()
     for name in work.phase.checkpoints.values():
         weights, target = work.workspace.weights / name, work.workspace.exports / name
         if not target.exists():

@@ -13,6 +13,7 @@ from codeio.models.backends.in_process import kv_cache
 from codeio.models.backends.in_process.loaded_model import LoadedModel
 from codeio.models.replies import THINK, completion
 
+_CPU_BATCH_TOKENS = 36_000  # Their states take 2 GB in the default student.
 _LONGEST_PERIOD = 128
 _LEAST_REPEATED = 64  # Tokens. A true answer may be a list of twenty zeros.
 
@@ -65,7 +66,11 @@ class Decoder:
         ]
         # The longest go first, so that a lack of memory shows at once.
         fit.sort(key=lambda item: (-len(item[1]), item[0].key))
-        batch, self._queue = fit[: self._settings.concurrency], fit[self._settings.concurrency :]
+        size = self._settings.concurrency
+        if fit and self._loaded.model.device.type == "cpu":
+            longest = len(fit[0][1]) + max(call.max_tokens for call, _ in fit)
+            size = max(1, min(size, _CPU_BATCH_TOKENS // longest))
+        batch, self._queue = fit[:size], fit[size:]
         if batch:
             started = time.monotonic()
             try:
@@ -134,7 +139,7 @@ class Decoder:
                 for place, row in enumerate(rows):
                     if goes_on(row):
                         going.append(place)
-                    else:
+                    elif "}" not in loaded.tokenizer.decode(written[row][-3:]):  # No answer yet.
                         loaded.remember(prompts[row] + written[row][:-1], cache, place)
                 if not going:
                     return written

@@ -28,6 +28,24 @@ def pack(model: Any) -> None:
             layer.forward = functools.partial(_multiply, packed)
 
 
+def drop_originals(model: Any) -> None:
+    """Free the weights that were packed, unless a trial shows that the model still reads them."""
+    packed = [layer for layer in model.modules() if _is_packed(layer)]
+    originals = [layer.weight for layer in packed]
+    for layer in packed:
+        hollow = torch.tensor(torch.nan).expand(layer.weight.shape)
+        layer.weight = torch.nn.Parameter(hollow, requires_grad=False)
+    with torch.no_grad():  # Some read one token in another way than several.
+        trials = [model(torch.tensor([ids])).logits for ids in ([11, 12], [11])]
+    if any(logits.isnan().any() for logits in trials):
+        for layer, weight in zip(packed, originals, strict=True):
+            layer.weight = weight
+
+
+def _is_packed(layer: Any) -> bool:
+    return getattr(layer.forward, "func", None) is _multiply
+
+
 def _fits_in_16_bits(weight: Any) -> bool:
     return bool(weight.half().float().sub_(weight).norm() <= _ROUNDING * weight.norm())
 

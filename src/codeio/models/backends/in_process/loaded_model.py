@@ -22,7 +22,7 @@ from codeio.models.prefixes import Tokens, Tree
 
 # On a CPU, more tokens at once are no faster, and take much more memory.
 _CPU_TOKENS_AT_ONCE = 2048
-_PREFIX_CACHE_BYTES = 2**31
+_PREFIX_CACHE_BYTES = 3 * 2**29
 # Stock GPU images have a transformers that knows the older name only.
 _CACHE = "cache" if hasattr(CausalLMOutputWithPast, "cache") else "past_key_values"
 
@@ -56,6 +56,8 @@ def load(settings: ModelSettings, folder: Path) -> "LoadedModel":
         raise CodeIOError(f"The model {settings.model} computes NaN in {dtype}, so it is not used.")
     if device == "cpu":
         fbgemm.pack(model)
+        fbgemm.drop_originals(model)
+        environment.give_memory_back()
     loaded = LoadedModel(settings, model, tokenizer)
     if device == "cpu":
         loaded.keep_prefixes()
