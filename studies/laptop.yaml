@@ -21,16 +21,16 @@ variants:
     evaluate.test_questions: {generated: 200, real: 120}
     evaluate.benchmarks: [{name: cruxeval-o}]
   # The trend over the amount of data.
-  quarter: {<<: *tested, train.max_steps: 55}
-  fourfold: {<<: *tested, train.max_steps: 880}
+  quarter: {<<: *tested, train.max_steps: 25}
+  fourfold: {<<: *tested, train.max_steps: 400}
   # The control. A bare answer is shorter, so the same time buys more steps.
-  answers: {<<: *tested, train.dataset: answers, train.max_steps: 540}
+  answers: {<<: *tested, train.dataset: answers, train.max_steps: 220}
 
   # On validation alone.
   drills: {train.dataset: {grounded: 3, steps: 1}}
   levels-in-order: {train.levels: [1, 2, 3, 4]}
   with-slices: {select.slices: 4, train.beside_programs: {real: 0.02, slice: 0.5}}
-  granite-350m: {train.model: ibm-granite/granite-4.0-350m, train.max_steps: 70, train.learning_rate: 0.00005}
+  smollm2-135m: {train.model: HuggingFaceTB/SmolLM2-135M-Instruct, train.max_steps: 200, train.learning_rate: 0.00015}
 
   # A level above those that were trained on: its test is of level 5 alone.
   level-above:

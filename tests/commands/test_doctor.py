@@ -93,6 +93,11 @@ def test_each_data_set_of_a_mix_with_a_weight_must_be_made(tmp_path, mix, cause)
         assert "valid" in CHECKS["settings"](project)
 
 
+def test_layers_that_are_not_trained_take_only_their_weights(large):
+    every, upper = (gigabytes(capacity.memory(large(layers=n, **FULL))) for n in (None, 14))
+    assert every - upper == pytest.approx(12 * (7.6 - 3.5), rel=0.02)
+
+
 def test_memory_is_projected_from_the_students_shape(large):
     assert 16 * 7.6 / 8 < gigabytes(capacity.memory(large(8, sharded=True, **FULL))) < 40
     assert 2 * 7.6 < gigabytes(capacity.memory(large(1, lora_rank=16))) < 20

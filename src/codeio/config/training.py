@@ -50,8 +50,8 @@ class FurtherSettings(Section):
     """Steps of this phase."""
     batch_size: PositiveInt = 4
     """DPO's pairs or GRPO's questions in a step, over all processes."""
-    learning_rate: PositiveFloat = 3e-6
-    """Its constant rate. LoRA wants about 1e-4, and a 7B model 1e-6."""
+    learning_rate: PositiveFloat = 3e-7
+    """Its constant rate. SmolLM2 wants 3e-6, a 7B model 1e-6, and LoRA about 1e-4."""
     replies: int = Field(8, ge=2)
     """Replies that the student gives to each question."""
     temperature: float = Field(1.0, gt=0, le=2)

@@ -60,7 +60,7 @@ class Footprint:
     def held(self) -> int:
         """Add up what one process holds on its device whatever the samples are."""
         shape = self.shape
-        own = self._frozen + self._state + _FP32 * self._trained
+        own = self._frozen + self._state + _FP32 * self._trained - self._spared
         own += _FP32 * self._reference
         if self._sharded:
             # The embeddings, the head and two layers are gathered whole, with their gradients.
@@ -127,6 +127,15 @@ class Footprint:
     @property
     def _frozen(self) -> int:
         return self._computed * self.shape.parameters if self.settings.lora_rank else 0
+
+    @property
+    def _spared(self) -> int:
+        """The gradients and optimizer's values that the layers below `train.layers` do without."""
+        shape, upper = self.shape, self.settings.trained_layers
+        if self.settings.lora_rank or not upper or upper >= shape.layers:
+            return 0
+        inner = shape.parameters - shape.hidden * shape.vocabulary
+        return self._state * (shape.parameters - inner * upper // shape.layers) // shape.parameters
 
     @property
     def _state(self) -> int:

@@ -12,6 +12,7 @@ from codeio import tracking
 from codeio.config.training import TrainSettings
 from codeio.core.environment import has_bf16
 from codeio.core.records import Function
+from codeio.models import prefixes
 from codeio.stages.train import STAGE
 from codeio.training.data import ordering
 
@@ -41,7 +42,11 @@ def test_weights_that_choose_nothing_are_refused(dataset):
 
 
 @pytest.mark.usefixtures("in_this_process")
-def test_shared_code_gives_the_losses_of_separate_samples(tmp_path, student, capsys):
+@pytest.mark.parametrize("most_tokens", [2048, 1], ids=["whole", "in parts"])
+def test_shared_code_gives_the_losses_of_separate_samples(
+    tmp_path, student, capsys, monkeypatch, most_tokens
+):
+    monkeypatch.setattr(prefixes, "_MOST_ROW_TOKENS", most_tokens)
     samples = [
         replace(
             make_sample(f"{code * 9} Twice {n}?", "So, " * n + str(2 * n), dataset=dataset),

@@ -20,7 +20,8 @@ from codeio.training.plan import STOPPED, Assignment
 
 POLL_SECONDS = 0.2
 # By default glibc gives each large tensor back to the kernel, and faults the next one in again.
-_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
+# It still does so with the largest, such as logits, which would leave great holes in its heap.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 
 Process = subprocess.Popen[bytes]
 
