@@ -194,7 +194,7 @@ class Worked:
         owner, call = self.value(node.value) or "", self._code.parents[node]
         if isinstance(node, ast.Subscript):
             return owner[0] != "{" or f"{self.value(node.slice)}: " in owner
-        kinds = {"[": [list], "{": [dict, set]}.get(owner[0], [])
+        kinds = {"[": (list,), "{": (dict, set)}.get(owner[0], ())
         # A call among the arguments may change it before the method runs.
         calls = [part for part in ast.walk(call) if isinstance(part, ast.Call)]
         is_alone = getattr(call, "func", None) is node and calls == [call]
