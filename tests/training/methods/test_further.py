@@ -124,7 +124,7 @@ def margin(folder, chosen=RIGHT, rejected=WRONG, text=None):
 @pytest.mark.parametrize("lora_rank", [None, 4])
 @pytest.mark.parametrize("method", ["dpo", "grpo"])
 def test_one_step_favours_the_right_answer(tmp_path, unsure, method, lora_rank):
-    further = {"method": method, "max_steps": 1, "pairs": ["reply"], "replies": 16}
+    further = {"method": method, "max_steps": 1, "pairs": ["reply"], "replies": 64}
     further["learning_rate"] = 1e-2 if lora_rank else 1e-3  # Adapters start from zero.
     job = after(tmp_path, unsure, further, lora_rank=lora_rank, validation_steps=1)
     STAGE.whole(job)
