@@ -84,6 +84,8 @@ def test_the_benchmarks_own_rules(box, direction, generation, right):
         ("So assert f(1) == 4 // 2 holds.", "f(1)", "4 // 2"),
         ("[ANSWER]f(1) == 2[/ANSWER]\n\n[PYTHON]\n[ANSWER]f(5) == 6[/ANSWER]", "f(1)", "2"),
         ("[ANSWER]''[/ANSWER]", "''", "''"),
+        ("[ANSWER]assert f(1) == [2] -> [2] == [2], yes\nreturn out", "f(1)", "[2]"),
+        ("[ANSWER]assert f('a -> b') == 'b -> a' -> True[/ANSWER]", "f('a -> b')", "'b -> a'"),
     ],
 )
 def test_answers_are_found_in_replies(reply, given, result):
