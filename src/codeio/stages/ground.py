@@ -117,7 +117,7 @@ def _outside(params: Params, root: Path) -> object:
 
 STAGE = Stage(
     name="ground",
-    version=4,
+    version=5,
     inputs=("select", "revise"),
     params=("seed", "sandbox", "ground"),
     unit="traces",

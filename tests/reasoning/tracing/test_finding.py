@@ -112,3 +112,19 @@ def test_the_outputs_length_is_a_reason_only_if_it_varies(box, function_of, resu
     function = function_of(f"def f(xs):\n return {result}", {"xs": [5, 8]}, {"xs": [1, 2, 3]})
     response = found(box, function).response
     assert response.startswith("The output has 2 items, so" if is_reason else "Try a small case")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return len({n, 3}) + 2 * n",
+        "s = set(range(3, 4))\n s.add(n)\n return len(s) + 2 * n",
+        "d = {n: 0}\n d[3] = 1\n return len(d) + 2 * n",
+        "return len({n} - {3}) + 1 + 2 * n",
+        "return len({(n,), (3,)}) + 2 * n",
+        "s = {n}\n s.add(3)\n s.remove(3)\n return len(s) + 1 + 2 * n",
+    ],
+)
+def test_a_rule_says_that_an_unknown_is_not_a_sets_constant(box, function_of, body):
+    result = found(box, function_of(f"def f(n):\n {body}", {"n": 40}, {"n": 5}))
+    assert "When n != 3, the code returns" in result.response

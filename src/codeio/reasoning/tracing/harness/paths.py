@@ -10,7 +10,18 @@ from typing import Any, NamedTuple
 
 from .recorder import OutOfFuel
 from .solver import meeting
-from .symbols import Number, Symbol, Text, call, contains, hashed, joined, noted
+from .symbols import (
+    Number,
+    Symbol,
+    Text,
+    begin,
+    call,
+    conditions_met,
+    contains,
+    joined,
+    noted,
+    watched,
+)
 from .terms import Term, const, filled, negated, unknowns, written
 
 Arguments = dict[str, Any]
@@ -42,7 +53,7 @@ class _Dice:
 
 
 class Rewriter(ast.NodeTransformer):
-    """Sends calls, `in` and f-strings through `symbols`, and counts statements and passes."""
+    """Sends calls, `in`, tables and f-strings through `symbols`, and counts steps and passes."""
 
     def visit(self, node: Any) -> Any:
         self.generic_visit(node)
@@ -53,9 +64,10 @@ class Rewriter(ast.NodeTransformer):
             tick = self._hook("__tick__", ast.Constant(1), ast.Constant(True))
             node.ifs.insert(0, ast.UnaryOp(ast.Not(), tick))
         elif isinstance(node, ast.Call) and getattr(node.func, "id", "") not in ("super", "locals"):
-            return ast.Call(
-                ast.Name("__call__", ast.Load()), [node.func, *node.args], node.keywords
-            )
+            hook = ast.Name("__call__", ast.Load())
+            return self._hook("__watched__", ast.Call(hook, [node.func, *node.args], node.keywords))
+        elif isinstance(node, (ast.Set, ast.Dict, ast.SetComp, ast.DictComp)):
+            return self._hook("__watched__", node)
         elif isinstance(node, ast.Compare) and [*map(type, node.ops)] in ([ast.In], [ast.NotIn]):
             test = self._hook("__contains__", node.left, node.comparators[0])
             return test if isinstance(node.ops[0], ast.In) else ast.UnaryOp(ast.Not(), test)
@@ -196,12 +208,12 @@ class Explorer:
                 raise OutOfFuel
 
         hooks = {"__tick__": tick, "__call__": call, "__contains__": contains, "__joined__": joined}
-        noted.clear()
-        hashed.clear()
+        hooks["__watched__"] = watched
+        begin()
         try:
             arguments = {name: symbolic(value, name) for name, value in case.items()}
             result = self._run(self._code, hooks, _copied(arguments))
-            conditions = list(dict.fromkeys(noted))
+            conditions = conditions_met()
             if not kinds.keys() >= {*unknowns(("and", *conditions))}:
                 return None  # A library's cache has kept a symbol of an earlier run.
             return Path(arguments, kinds, conditions, _copied(result), steps, passes)
@@ -222,7 +234,7 @@ def _holds_text(value: Any) -> bool:
 
 def _copied(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _copied(item) for key, item in value.items()}
+        return watched({key: _copied(item) for key, item in value.items()})
     return [_copied(item) for item in value] if isinstance(value, (list, tuple)) else value
 
 

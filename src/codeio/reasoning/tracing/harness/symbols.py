@@ -18,6 +18,8 @@ from .terms import FUNCTIONS, OPERATORS, Term, const, make, negated
 
 noted: list[Term] = []  # The conditions of the run in progress.
 hashed: list[Any] = []
+tables: dict[int, Any] = {}  # Its sets and dictionaries.
+keys: set[Any] = set()  # The constants that those held, once an unknown was hashed.
 _CONTAINERS = (list, dict, set, tuple, collections.deque)
 # These only move values about, or look at them through their operators.
 _STRUCTURAL = (
@@ -75,6 +77,7 @@ class Symbol:
             if other.term != self.term and type(other) is type(self):
                 self.__eq__(other)
         hashed.append(self)
+        watched(None)
         return hash(self.value)
 
     def __deepcopy__(self, _: object) -> Symbol:
@@ -237,6 +240,33 @@ for _name, _sign in _ARITHMETIC.items():
 for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
     for _kind in (Number,) if _name in ("eq", "ne") else (Number, Text):
         setattr(_kind, f"__{_name}__", _operator(_sign))
+
+
+def watched(value: Any) -> Any:
+    """Pass a value through. A constant's hash cannot be seen, so look at the keys of each table."""
+    if isinstance(value, (set, frozenset, dict)):
+        tables[id(value)] = value
+    found = [key for table in tables.values() for key in table] if hashed else []
+    for key in found:
+        if type(key) in (tuple, frozenset):
+            found += key
+        elif type(key) in (int, float, bool, str):
+            keys.add(key)
+    return value
+
+
+def begin() -> None:
+    for record in (noted, hashed, tables, keys):
+        record.clear()
+
+
+def conditions_met() -> list[Term]:
+    """Give the run's conditions, with whether each hashed unknown is a key that it may have met."""
+    watched(None)
+    for symbol in hashed:
+        alike = sorted(key for key in keys if isinstance(key, str) == isinstance(symbol, str))
+        contains(symbol, [symbol.value] if symbol.value in alike else alike)
+    return list(dict.fromkeys(noted))
 
 
 def contains(item: Any, container: Any) -> bool:
