@@ -51,7 +51,9 @@ class Template:
         except Exception as error:  # An expression in it can raise anything.
             raise CodeIOError(f"{self._path}: {error}. It is given {', '.join(values)}.") from error
 
-    def ask(self, question: Question, *, query: bool = True, code: bool = True) -> str:
+    def ask(
+        self, question: Question, *, query: bool = True, code: bool = True, to_teacher: bool = False
+    ) -> str:
         """The prompt for a question. The side to be predicted is never handed to the template."""
         function, pair = question.function, question.pair
         return self.render(
@@ -61,6 +63,7 @@ class Template:
             io_description=function.io_description,
             code=function.code.strip() if code else "",
             entry_point=function.entry_point,
+            to_teacher=to_teacher,
         )
 
 

@@ -10,6 +10,7 @@ from codeio.core.errors import CodeIOError
 from codeio.core.records import DIRECTIONS, Attempt, Function
 from codeio.core.results import Result
 from codeio.execution.grading import GRADER_VERSION, form_feedback
+from codeio.execution.grading.grader import WRONG_OUTPUT
 from codeio.models import BudgetSpentError, Request, backend_of
 from codeio.reasoning.teaching.dialogue import (
     FAULTS,
@@ -76,9 +77,9 @@ def _next_turn(job: Job, dialogue: Dialogue, number: int, wrong: int) -> int:
 
 
 def _keep_answered_feedback(dialogue: Dialogue, turns: int) -> None:
-    """Where the journal has a revision for feedback on a reply's form, keep that feedback.
+    """Where the journal has a revision for an earlier grader's feedback, keep that feedback.
 
-    An earlier grader could not read every answer that this one does, and asked for the form.
+    That one could not read every answer that this one does, nor tell a quoted one from a wrong one.
     """
     worklist = dialogue.worklist
     for attempt in worklist.attempts():
@@ -86,7 +87,7 @@ def _keep_answered_feedback(dialogue: Dialogue, turns: int) -> None:
         if len(attempt.turns) != turns or not is_revised(last):
             continue
         question = worklist.question(attempt.id)
-        for feedback in (last.feedback, *form_feedback(attempt.direction)):
+        for feedback in (last.feedback, *form_feedback(attempt.direction), WRONG_OUTPUT):
             told = (*earlier, replace(last, feedback=feedback))
             if dialogue.teacher.has_asked(request_for(question, attempt.prompt, told)):
                 worklist.put(replace(attempt, turns=told))

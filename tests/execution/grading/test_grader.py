@@ -121,6 +121,36 @@ def test_an_object_is_in_form_whatever_its_markup(box, direction, output, reply,
     assert graded(box, direction, output, reply) == (verdict, True)
 
 
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        ('So:\n```json\n{"a": 1, "b": 2}\n```\nThose add up as wanted.', "correct"),
+        ('{"a": 1, "b": 2} is one. Or better:\n{"b": 5, "a": 1}\nThat will do it.', "wrong"),
+        ('It looks at {"c": 1, "b": 2}, and so on.', "no_answer"),
+    ],
+)
+def test_an_object_of_arguments_counts_without_its_key(box, reply, verdict):
+    assert graded(box, "input", 3, reply, ADD) == (verdict, False)
+
+
+@pytest.mark.parametrize(
+    ("output", "given", "is_quoted"),
+    [
+        ([3, [12]], "[3, (12,)]", True),
+        (4, "4", True),
+        (4, "4 or 5", False),
+        ([3, 12], "[3, 11]", False),
+        ([3, 12], "[3, ", False),
+        (4, "", False),
+        ("a", "'a'", False),
+    ],
+)
+def test_a_right_output_in_quotes_is_wrong_and_is_told_why(box, output, given, is_quoted):
+    reply = codec.encode({"output": given})
+    result = grade(box, Program(DOUBLE, "f", True), "output", codec.encode(output), reply)
+    assert (result.verdict, "in quotes" in result.feedback) == ("wrong", is_quoted)
+
+
 def test_pythons_tilde_is_no_space(box):
     assert graded(box, "output", 5, '{"output": ~5}')[0] == "no_answer"
 

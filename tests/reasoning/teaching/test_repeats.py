@@ -102,9 +102,9 @@ def test_a_repeat_that_the_sample_misses_is_not_sent(teach, server, monkeypatch)
 
 
 def test_other_feedback_stops_the_revision(teach, server, monkeypatch):
-    teach(last=revise)
-    graded = verify.graded
-    monkeypatch.setattr(verify, "graded", lambda *given: replace(graded(*given), feedback="No."))
+    with monkeypatch.context() as earlier:
+        earlier.setattr(grader, "WRONG_OUTPUT", "No.")
+        teach(last=revise)
     message, work = stop(teach, server, last=revise)
     assert message.startswith("revise, turn 2")
     teach(allowed=work, last=revise)
@@ -123,6 +123,15 @@ def test_bare_lines_stop_a_run_whose_function_has_another_id_and_pairs(teach, se
     assert "the way that it is extracted (4)" in message
     teach(function=other, allowed=work)
     teach(function=other, prompts=6)
+
+
+def test_a_revision_of_an_output_that_was_only_called_wrong_is_kept(teach, server, monkeypatch):
+    teach(last=revise)
+    asked = len(server.seen)
+    assert any(grader.WRONG_OUTPUT in str(seen.body) for seen in server.seen)
+    monkeypatch.setattr(grader, "_is_quoted", lambda *_: True)
+    teach({"sandbox": {"hash_seeds": 2}}, last=revise)
+    assert len(server.seen) == asked
 
 
 def test_a_revision_that_an_earlier_grader_asked_for_is_not_bought_again(

@@ -122,6 +122,11 @@ def test_the_easiest_programs_come_first_and_real_code_keeps_its_order(tmp_path,
     assert len({q.id for q in questions}) == 16 + 160
     assert "Step 1" in prompt_of(template, easiest[0])
     assert all(prompt_of(template, q) == template.ask(q) for q in questions[24:40])
+    brief = Template("brief", tmp_path)
+    for question in questions[24:40]:
+        sample, _, reminder = prompt_of(brief, question).rpartition("\n\n")
+        assert sample == brief.ask(question)
+        assert f'{{"{question.direction}": ' in reminder
 
 
 def test_only_whole_wrong_replies_are_revised_and_form_is_counted_apart(tmp_path, capsys):
@@ -130,6 +135,7 @@ def test_only_whole_wrong_replies_are_revised_and_form_is_counted_apart(tmp_path
         2: said("Hard to say."),
         3: said("So the function returns 9."),
         4: said('{"output": 9} or', "length"),
+        5: said('{"output": "5"}'),
     }
 
     def answer(seen):
@@ -143,11 +149,11 @@ def test_only_whole_wrong_replies_are_revised_and_form_is_counted_apart(tmp_path
     with scripted(answer) as server:
         result = run_all(tmp_path, selected, params(server.settings()))
     outputs = [a.turns for a in result.read(Attempt) if a.direction == "output"]
-    assert (list(map(len, outputs)), len(server.seen)) == ([1, 2, 2, 1], 10)
-    assert [turns[-1].in_form for turns in outputs] == ['{"output": 1}', "", "", ""]
+    assert (list(map(len, outputs)), len(server.seen)) == ([1, 2, 2, 1, 2], 13)
+    assert [turns[-1].in_form for turns in outputs] == ['{"output": 1}', "", "", "", ""]
     names = ("revised/form", "mended/form", "revised/substance", "mended/substance")
-    assert [result.counts.tallies[name] for name in names] == [1, 1, 1, 0]
-    assert "5 of the 8 replies were cut off" in capsys.readouterr().err
+    assert [result.counts.tallies[name] for name in names] == [2, 1, 1, 0]
+    assert "6 of the 10 replies were cut off" in capsys.readouterr().err
 
 
 def test_the_result_does_not_depend_on_timing(tmp_path, selected):

@@ -8,7 +8,7 @@ from codeio.core import codec
 from codeio.core.records import Direction, Verdict
 from codeio.execution.grading.answers import find_answer
 from codeio.execution.grading.compare import same, same_json
-from codeio.execution.grading.literals import parse
+from codeio.execution.grading.literals import LiteralParser, parse
 from codeio.execution.grading.markup import without_escapes
 from codeio.execution.grading.sentences import stated_input, stated_output
 from codeio.execution.grading.signatures import refusal
@@ -16,7 +16,11 @@ from codeio.execution.sandbox import Program, Sandbox
 
 # Raise it whenever a response would get another verdict or other feedback. Feedback is part of
 # the request for a revision, so new wording would have those paid for again: see `revise`.
-GRADER_VERSION = 3
+GRADER_VERSION = 4
+
+WRONG_OUTPUT = "The predicted output is not correct."
+# Told only that it is wrong, a teacher would take back a value that is right.
+QUOTED_OUTPUT = "The predicted output is in quotes, which makes it a string. Give the value itself."
 
 _LONGEST_QUOTE = 500
 _FORMS = {"output": '{"output": <value>}', "input": '{"input": {<argument>: <value>, ...}}'}
@@ -53,7 +57,10 @@ def grade(
         if direction == "output":
             found = stated_output(response, program.entry_point)
         else:
-            found = stated_input(response, program.entry_point, _parameters(program))
+            names = _parameters(program)
+            found = stated_input(response, program.entry_point, names)
+            if not found and names and (arguments := find_answer(response, names[0])):
+                found = {"input": arguments}
     if found is None:
         return Grade("no_answer", form_feedback(direction)[0], None, in_form=False)
 
@@ -80,10 +87,21 @@ def form_feedback(direction: Direction) -> tuple[str, str]:
 
 
 def _compared(true_output: str, value: Any) -> Grade:
-    answer = _json(value)
-    if answer is not None and same(codec.decode(true_output), value):
+    answer, truth = _json(value), codec.decode(true_output)
+    if answer is not None and same(truth, value):
         return Grade("correct", "The predicted output is correct.", answer)
-    return Grade("wrong", "The predicted output is not correct.", answer)
+    return Grade("wrong", QUOTED_OUTPUT if _is_quoted(truth, value) else WRONG_OUTPUT, answer)
+
+
+def _is_quoted(truth: Any, value: Any) -> bool:
+    """Say whether a value is a string that spells out the true one."""
+    if not isinstance(value, str) or isinstance(truth, str):
+        return False
+    reader = LiteralParser(value, 0)
+    try:
+        return same(truth, reader.read_value()) and not value[reader.at :].strip()
+    except ValueError:
+        return False
 
 
 def _input_grade(

@@ -13,6 +13,7 @@ from codeio.core.ids import make_id
 from codeio.core.prompts import Template
 from codeio.core.records import Direction, Message, Question, Turn
 from codeio.execution.grading import form_feedback, grade
+from codeio.execution.grading.grader import QUOTED_OUTPUT
 from codeio.execution.sandbox import Program, Sandbox
 from codeio.models.client import Client, open_client
 from codeio.models.replies import Reply, Request, why_unusable
@@ -40,8 +41,9 @@ Now do the same, step by step. """
 
 def prompt_of(template: Template, question: Question) -> str:
     """Give the teacher's prompt. For a short program's output, a worked example comes first."""
-    is_shown_how = question.function.origin.level > 0 and question.direction == "output"
-    return _EXAMPLE * is_shown_how + template.ask(question)
+    if question.function.origin.level > 0 and question.direction == "output":
+        return _EXAMPLE + template.ask(question)
+    return template.ask(question, to_teacher=True)
 
 
 def request_for(question: Question, prompt: str, turns: Sequence[Turn] = ()) -> Request:
@@ -78,9 +80,9 @@ def is_revised(turn: Turn) -> bool:
 
 
 def fault_of(turn: Turn, direction: Direction) -> str:
-    """Say what a revision has to mend: `form` if no answer could be read, or else `substance`."""
+    """Say what a revision has to mend: `form` for an unread or quoted answer, or `substance`."""
     is_unread = turn.verdict != "wrong" and turn.feedback in form_feedback(direction)
-    return "form" if is_unread else "substance"
+    return "form" if is_unread or turn.feedback == QUOTED_OUTPUT else "substance"
 
 
 def graded(box: Sandbox, question: Question, turn: Turn) -> Turn:
