@@ -128,3 +128,10 @@ def test_the_outputs_length_is_a_reason_only_if_it_varies(box, function_of, resu
 def test_a_rule_says_that_an_unknown_is_not_a_sets_constant(box, function_of, body):
     result = found(box, function_of(f"def f(n):\n {body}", {"n": 40}, {"n": 5}))
     assert "When n != 3, the code returns" in result.response
+
+
+def test_the_parameters_names_are_no_keys(box, function_of):
+    code = "def f(word):\n return len({word}) * word[::-1]"
+    response = found(box, function_of(code, {"word": "tea"}, {"word": "pot"})).response
+    assert "The code returns" in response
+    assert "'word'" not in response

@@ -1,11 +1,14 @@
 """A retelling takes a trace's place only if it agrees with the run."""
 
+from types import SimpleNamespace
+
 import pytest
 from scripted_server import said, scripted
 from support import make_function, make_result, run_stage
 
 from codeio.core.errors import CodeIOError
 from codeio.core.records import Attempt, Function, Trace
+from codeio.reasoning.teaching.retelling import fault_in
 from codeio.stages import ground
 
 CODE = "def f(n):\n    a = n * 3\n    b = a + 4\n    return b - n"
@@ -39,7 +42,10 @@ def run(tmp_path):
             'We get 19, then 15, then 14. {"output": 14}',
             "it leaves out a value, or changes their order",
         ),
-        ('So b is 15 and a is 19, giving 14. {"output": 14}', "it gives a variable another value"),
+        (
+            'By 5, 3 and 4, b is 15 and a is 19, so 14. {"output": 14}',
+            "it gives a variable another value",
+        ),
         (f"By the notes: {GOOD}", "it is no reasoning of its own"),
     ],
 )
@@ -50,6 +56,18 @@ def test_only_a_faithful_retelling_is_kept(run, reply, fault):
     assert trace.retold == (not fault)
     assert trace.reasoning.startswith("a = n * 3 = 5 * 3 = 15" if fault else reply)
     assert result.counts.tallies[f"retelling refused: {fault}" if fault else "retold"]
+
+
+def test_a_retelling_that_skips_a_pass_is_refused():
+    steps = "- 7 - 6 != 1? 1 != 1, no\n- 6 - 4 != 1? 2 != 1, yes\nreturn False"
+    trace = Trace("t", "f", "f", "output", f'{steps}\n{{"output": false}}', computed=("no", "yes"))
+
+    def fault(text):
+        reply = SimpleNamespace(finish="stop", text=f'{text} So it fails. {{"output": false}}')
+        return fault_in(reply, trace, "What is f(stack=[4, 6, 7])?")
+
+    assert fault("Of 4, 6 and 7, we pop two, and 7 - 6 is not 1.").startswith("it leaves out")
+    assert not fault("First 7 - 6 gives 1. Then 6 - 4 gives 2, which is not 1.")
 
 
 def test_retellings_are_counted_journalled_and_budgeted(run):

@@ -38,7 +38,10 @@ def fault_in(reply: Reply, trace: Trace, prompt: str) -> str:
     told = _values(text)
     if not set(told) <= {*_values(trace.reasoning), *_values(prompt), 0}:
         return "it has a value that the run does not"
-    if not _in_order((value for part in trace.computed for value in _values(part)), told):
+    computed = (value for part in trace.computed for value in _values(part))
+    # A pass that is skipped may compute nothing but a yes or a no.
+    met = _values(trace.reasoning.rpartition("\n")[0])
+    if not (_in_order(computed, told) and set(met) <= set(told)):
         return "it leaves out a value, or changes their order"
     held = _claims(trace.reasoning)
     for name, values in _claims(text).items():

@@ -212,7 +212,7 @@ class Explorer:
         begin()
         try:
             arguments = {name: symbolic(value, name) for name, value in case.items()}
-            result = self._run(self._code, hooks, _copied(arguments))
+            result = self._run(self._code, hooks, {n: _copied(v) for n, v in arguments.items()})
             conditions = conditions_met()
             if not kinds.keys() >= {*unknowns(("and", *conditions))}:
                 return None  # A library's cache has kept a symbol of an earlier run.
