@@ -1,5 +1,7 @@
 """Right answers count however they are given, and nothing else does."""
 
+import math
+
 import pytest
 
 from codeio.config.sandbox import SandboxSettings
@@ -113,6 +115,7 @@ def test_an_input_in_a_sentence_or_as_a_bare_value_is_run(box, code, output, rep
         ("output", "ab", r'{"output": "\text{ab}"}', "correct"),
         ("output", 4, r'{"output": 4}. No: \{"\text{output}": 5\}', "wrong"),
         ("output", [1, "~"], r'\{~"output"~:~[1,~"~"]~\}', "correct"),
+        ("output", [[-math.inf, 1], math.nan], '{"output": [[-inf, 1], nan]}', "correct"),
         ("output", 0, '{"output": 0}, as there is no </think> in it.', "correct"),
         ("output", 0, 'It removes each (<think>) tag.\n{"output": 0}', "correct"),
     ],

@@ -19,7 +19,7 @@ _TOKEN = re.compile(
     | (?P<string> [rRuUbB]? (?:
           "{3} (?: [^"\\]++ | \\. | "(?!"") )*+ "{3} | '{3} (?: [^'\\]++ | \\. | '(?!'') )*+ '{3}
         | " (?: [^"\\\n]++ | \\. )*+ " | ' (?: [^'\\\n]++ | \\. )*+ ' ) )
-    | (?P<word> (?: true|false|null|True|False|None|NaN|[-+]?Infinity ) \b )
+    | (?P<word> (?: true|false|null|True|False|None|NaN|nan|[-+]?(?:Infinity|inf) ) \b )
     | (?P<number> [-+]? \.? [0-9] (?: [eE][-+] | [0-9A-Za-z_.] )*+ )
     """,
     re.VERBOSE | re.DOTALL,
