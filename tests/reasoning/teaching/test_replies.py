@@ -82,7 +82,7 @@ def test_an_empty_reply_is_wrong_and_a_failed_request_is_no_reply(tmp_path):
 
 def test_the_advice_for_a_spent_budget_works(tmp_path):
     with scripted(answer) as server:
-        teacher = server.settings(budget_tokens=600, concurrency=1)
+        teacher = server.settings(budget_tokens=640, concurrency=1)
         with pytest.raises(CodeIOError, match=r"replies to 1, or generate\.prompts to 1,"):
             run(tmp_path, teacher, 16)
         asked = len(server.seen)
