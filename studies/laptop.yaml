@@ -13,7 +13,7 @@ common:
   assemble.directions: [output]  # Or half of the control's samples would be inputs.
   train.dataset: grounded
   evaluate.max_tokens: 200
-  evaluate.validation_questions: {generated: 200}
+  evaluate.validation_questions: {generated: 200, real: 60}
   evaluate.test_questions: 0
 variants:
   # The tests, named beforehand: unseen shapes, held-out real functions and all of CRUXEval-O.
