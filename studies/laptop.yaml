@@ -1,5 +1,5 @@
 # What teaches a small student, and what carries over? `make study` runs this.
-# Each variant has one change, and all but the first three about the CPU time of `traces`.
+# All variants but `quarter` and `fourfold` train for about the CPU time of `traces`.
 seeds: [0]
 common:
   ingest.sources:
@@ -20,16 +20,17 @@ variants:
   traces: &tested
     evaluate.test_questions: {generated: 200, real: 120}
     evaluate.benchmarks: [{name: cruxeval-o}]
-  # The trend over the amount of data.
-  quarter: {<<: *tested, train.max_steps: 25}
-  fourfold: {<<: *tested, train.max_steps: 400}
   # The control. A bare answer is shorter, so the same time buys more steps.
   answers: {<<: *tested, train.dataset: answers, train.max_steps: 220}
+  # The best on validation, and its trend over the amount of data.
+  levels-in-order: &ordered {<<: *tested, train.levels: [1, 2, 3, 4]}
+  quarter: {<<: *ordered, train.max_steps: 25}
+  fourfold: {<<: *ordered, train.max_steps: 400}
 
   # On validation alone.
   drills: {train.dataset: {grounded: 3, steps: 1}}
-  levels-in-order: {train.levels: [1, 2, 3, 4]}
   with-slices: {select.slices: 4, train.beside_programs: {real: 0.02, slice: 0.5}}
+  with-real: {train.beside_programs: {real: 0.3}}
   smollm2-135m: {train.model: HuggingFaceTB/SmolLM2-135M-Instruct, train.max_steps: 200, train.learning_rate: 0.00015}
 
   # A level above those that were trained on: its test is of level 5 alone.
