@@ -22,7 +22,7 @@ variants:
     evaluate.benchmarks: [{name: cruxeval-o}]
   # The control. A bare answer is shorter, so the same time buys more steps.
   answers: {<<: *tested, train.dataset: answers, train.max_steps: 220}
-  # The best on validation, and its trend over the amount of data.
+  # The best on validation with this seed, and its trend over the amount of data.
   levels-in-order: &ordered {<<: *tested, train.levels: [1, 2, 3, 4]}
   quarter: {<<: *ordered, train.max_steps: 25}
   fourfold: {<<: *ordered, train.max_steps: 400}
