@@ -223,7 +223,7 @@ def _needs(params: Params, stage: str) -> bool:
 
 STAGE = Stage(
     name="evaluate",
-    version=8,
+    version=9,
     inputs=("select", "assemble", "validate", "train"),
     needs=_needs,
     params=("seed", "evaluate", "sandbox", "ground.inputs_for", "assemble.format", "train.model"),

@@ -85,6 +85,9 @@ def test_the_benchmarks_own_rules(box, direction, generation, right):
         ("[ANSWER]f(1) == 2[/ANSWER]\n\n[PYTHON]\n[ANSWER]f(5) == 6[/ANSWER]", "f(1)", "2"),
         ("[ANSWER]''[/ANSWER]", "''", "''"),
         ("[ANSWER]assert f(1) == [2] -> [2] == [2], yes\nreturn out", "f(1)", "[2]"),
+        ('[ANSWER]assert f(1) == "a}"}"}"}', "f(1)", '"a}"'),
+        ("[ANSWER]assert f({1: 2}) == {1: {}}}", "f({1: 2})", "{1: {}}"),
+        ("[ANSWER]assert f(1) == {1: {2: 3}, 4", None, None),
         ("[ANSWER]assert f('a -> b') == 'b -> a' -> True[/ANSWER]", "f('a -> b')", "'b -> a'"),
     ],
 )

@@ -108,7 +108,7 @@ def _assertion(found: re.Match[str]) -> _Sides | None:
 
 
 def _extents(found: re.Match[str]) -> Iterator[str]:
-    """Give each text that an assertion may take up: to its closing mark, a line's end or `->`."""
+    """Give each text that an assertion may take up: to its closing mark, or to a line's end."""
     text = found.string[found.start("start") :][:_LONGEST].partition(_CLOSE)[0]
     line = text.partition("\n")[0]
     closer = (found["opener"] or "").replace("{", "}")
@@ -117,8 +117,9 @@ def _extents(found: re.Match[str]) -> Iterator[str]:
         yield line
     for end in re.finditer(r"\n|\Z", text):
         yield text[: end.start()]
-    for arrow in re.finditer(" ->", line):  # A student of traces goes on to work the assertion out.
-        yield line[: arrow.start()]
+    # Students keep their habits: they work the assertion out, or close it like a JSON answer.
+    for habit in re.finditer(" ->|}", line):
+        yield line[: habit.start()]
 
 
 def _read(text: str) -> _Sides | None:

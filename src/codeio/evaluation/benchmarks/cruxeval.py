@@ -27,7 +27,7 @@ from codeio.execution.sandbox import Sandbox
 
 NAMES: dict[str, Direction] = {"cruxeval-i": "input", "cruxeval-o": "output"}
 _HUB = Hub(("cruxeval-org/cruxeval",))
-_GRADER = "cruxeval 4"
+_GRADER = "cruxeval 5"
 _REASON = "Reason step by step. End with the completed assertion between [ANSWER] and [/ANSWER]."
 _ASKS = {
     "input": "Find arguments for which this assertion holds. Any will do.",

@@ -35,4 +35,4 @@ def _item(row: Row) -> Item:
     return Item(prompt, code, output, mark, opening, "", row.label("difficulty"), problem)
 
 
-EXECUTION = Task(_item, "livecodebench 3", Hub(("livecodebench/execution-v2",)))
+EXECUTION = Task(_item, "livecodebench 4", Hub(("livecodebench/execution-v2",)))
