@@ -52,6 +52,38 @@ def test_the_table_pairs_each_variant_with_the_first_and_gives_the_spread(tmp_pa
     ]
 
 
+def test_a_variant_with_questions_of_its_own_stands_under_its_own_base(tmp_path):
+    def scored(name, prefix, **right):
+        scores = []
+        for model, count in right.items():
+            ids = [f"{prefix}{n}" for n in range(40)]
+            predictions = [
+                Prediction(q, "codeio", "test", q, q, model=model, score=float(n < count))
+                for n, q in enumerate(ids)
+            ]
+            with parquet.writing(predictions_path(tmp_path / name, model), Prediction) as add:
+                for prediction in predictions:
+                    add(prediction)
+            scores.append(summarise(predictions, {}))
+        models = Model("base", "base", "student"), Model("m", "checkpoint", "m", 1)
+        Evaluation(models, tuple(scores), "m").write(tmp_path / name)
+        return [tmp_path / name]
+
+    variants = {
+        "a": scored("a", "easy", base=20, m=30),
+        "b": scored("b", "easy", base=20, m=24),
+        "c": scored("c", "hard", base=4, m=8),
+        "d": scored("d", "easy", base=20, m=20),
+    }
+    lines = study_table(variants).partition("its own base:")[2].strip().splitlines()[2:]
+    rows = [[cell.split()[0] for cell in line.split("|")[1:-1:2]] for line in lines]
+    assert [" ".join(row) for row in rows] == [
+        *("student 50.0", "a +25.0", "b +10.0"),
+        *("student 10.0", "c +10.0"),
+        *("student 50.0", "d +0.0"),
+    ]
+
+
 def test_the_mean_of_benchmarks_weighs_each_alike_whatever_its_size(tmp_path):
     def scored(name, **right):
         sizes = {"small": 100, "large": 1000}

@@ -151,15 +151,16 @@ def _chosen(variants: Mapping[str, Sequence[Path]]) -> str:
 def _against_bases(variants: Mapping[str, Sequence[Path]], test: tuple[str, str]) -> list[str]:
     """Set each checkpoint of each variant's first seed against its own base, on every measure."""
     measures = MEASURES if test[0] == HELD_OUT else ()  # They are taken on real functions.
-    rows, students = [], set()
+    rows, above = [], None
     for name, (folder, *_) in variants.items():
         models = scored_models(folder)
         if BASE not in models or not (score := models[BASE].score(*test)):
             continue
         base = models[BASE]
         described = {model.name: model for model in base.evaluation.models}
-        if (student := described[BASE].origin) not in students:
-            students.add(student)
+        student, asked = described[BASE].origin, _ids(base.predictions(*test))
+        if (student, asked) != above:  # A difference is read against the nearest base above it.
+            above = student, asked
             known = base.measured(test[1])
             cells = [shown(m, known[m].estimate) if m in known else "" for m in measures]
             rows.append([student.rpartition("/")[2], BASE, score.accuracy.percent(), *cells])
