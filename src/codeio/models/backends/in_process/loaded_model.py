@@ -22,7 +22,7 @@ from codeio.models.prefixes import Tokens, Tree
 
 # On a CPU, more tokens at once are no faster, and take much more memory.
 _CPU_TOKENS_AT_ONCE = 2048
-_PREFIX_CACHE_BYTES = 3 * 2**29
+_PREFIX_CACHE_BYTES = 5 * 2**28  # With a full batch beside it, the default run stays under 6 GB.
 # Stock GPU images have a transformers that knows the older name only.
 _CACHE = "cache" if hasattr(CausalLMOutputWithPast, "cache") else "past_key_values"
 
