@@ -181,6 +181,16 @@ def test_generated_programs_do_not_hide_a_librarys_empty_split():
     assert "No function is in validation" in next(shortfalls(Params(), counts))
 
 
+def test_a_split_of_programs_alone_will_do_if_no_real_function_is_asked_of_it():
+    tallies = Counter({f"{split} programs": 30 for split in SPLITS})
+    tallies.update({"train functions": 9, "validation functions": 1, "train pairs": 100})
+    params = Params.model_validate({"evaluate": {"test_questions": {"generated": 10}}})
+    assert not list(shortfalls(params, Counts(100, tallies=tallies)))
+    assert "No function is in test" in next(shortfalls(Params(), Counts(100, tallies=tallies)))
+    del tallies["test programs"]
+    assert "No function is in test" in next(shortfalls(params, Counts(100, tallies=tallies)))
+
+
 def test_a_doomed_run_stops_at_select_and_the_teacher_is_not_asked(tmp_path):
     (tmp_path / "one.py").write_text("def double(n: int):\n    return 2 * n\n")
     (tmp_path / "params.yaml").touch()

@@ -38,7 +38,9 @@ def shortfalls(params: Params, selected: Counts) -> Iterator[str]:
             "the drops of ingest, unify and execute, or take that out of ingest.sources."
         )
     for split, wanted in {"train": True, **params.select.held_out}.items():
-        if wanted and selected.kept and not tallies[f"{split} {what}"]:
+        programs_do = split != "train" and params.evaluate.questions(split, "real") == 0
+        filled = tallies[f"{split} {what}"] or (programs_do and tallies[f"{split} programs"])
+        if wanted and selected.kept and not filled:
             remedy = "select.test and select.validation" if split == "train" else f"select.{split}"
             yield f"No function is in {split}. Add sources, or change {remedy}."
     if params.train.validation_steps and not params.select.validation:
