@@ -39,4 +39,4 @@ variants:
     select.test: [harder]
     evaluate.validation_questions: 0
     evaluate.tested: final
-    evaluate.test_questions: {generated: 100}
+    evaluate.test_questions: {generated: 100, real: 0}
