@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 import os
 import shutil
 import signal
@@ -88,7 +89,11 @@ def unsure(root, chat_model, store):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MLFLOW_TRACKING_URI", store)
         patch.setattr(launch, "_run", worker.carry_out)
-        return taught(root, chat_model, [RIGHT, WRONG], max_steps=120, final_learning_rate=0)
+        schedule = {"learning_rate": 0.02, "warmup_steps": 10, "final_learning_rate": 0}
+        model = taught(root, chat_model, [RIGHT, WRONG], max_steps=300, **schedule)
+    # If it often wrote anything else, a step of GRPO would be spent on that.
+    assert min(likelihoods(model, RIGHT, WRONG)) > math.log(0.45)
+    return model
 
 
 def taught(root, model, replies, **settings):
@@ -107,7 +112,7 @@ def after(root, model, further, replies=(RIGHT, WRONG), **settings):
     return job_for(root, model, replies, FURTHER | further, **defaults | settings)
 
 
-def margin(folder, chosen=RIGHT, rejected=WRONG, text=None):
+def likelihoods(folder, *replies, text=None):
     chat, model = Chat(folder), AutoModelForCausalLM.from_pretrained(folder)
 
     def likelihood(reply):
@@ -117,7 +122,12 @@ def margin(folder, chosen=RIGHT, rejected=WRONG, text=None):
         logits = model(ids[None]).logits[0, :-1].log_softmax(-1)
         return logits.gather(1, ids[1:, None])[trained[1:]].sum().item()
 
-    return likelihood(chosen) - likelihood(rejected)
+    return list(map(likelihood, replies))
+
+
+def margin(folder, chosen=RIGHT, rejected=WRONG, text=None):
+    better, worse = likelihoods(folder, chosen, rejected, text=text)
+    return better - worse
 
 
 @pytest.mark.slow
