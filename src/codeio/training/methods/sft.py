@@ -18,6 +18,7 @@ from codeio.training.data.chat import Chat
 from codeio.training.plan import Assignment
 
 _NO_LOSS = -100
+_LOSS_TOKENS = 256  # In parts, the backward pass holds two copies of the logits, not three.
 
 
 def arguments(work: Assignment, options: dict[str, Any]) -> Any:
@@ -99,7 +100,12 @@ class ResponseTrainer(SFTTrainer):  # type: ignore[misc]
         if not (ours and num_items_in_batch) or (self.aux_loss_enabled and experts):
             return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
         logits, targets = (self._as_tree if self.shares_code else self._as_rows)(model, inputs)
-        total = torch.nn.functional.cross_entropy(logits.float(), targets, reduction="sum")
+        total = sum(
+            torch.nn.functional.cross_entropy(some.float(), wanted, reduction="sum")
+            for some, wanted in zip(
+                logits.split(_LOSS_TOKENS), targets.split(_LOSS_TOKENS), strict=True
+            )
+        )
         # The count is over all processes, whose gradients are then averaged.
         return total / num_items_in_batch * self.accelerator.num_processes
 

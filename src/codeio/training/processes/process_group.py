@@ -39,6 +39,7 @@ class Place:
 def run(work: Assignment, places: Sequence[Place], given_up: Callable[[], bool]) -> int:
     """Run a process for each place, and give the first failure's status, or else 0."""
     running: list[Process] = []
+    environment.give_memory_back()  # This process only waits from here on.
     try:
         with _unwinding_on_sigterm():
             for place in places:
