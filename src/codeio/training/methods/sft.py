@@ -11,6 +11,7 @@ import torch
 from transformers import TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
+from codeio.core.environment import give_memory_back
 from codeio.core.errors import CodeIOError
 from codeio.models.prefixes import Tree, reads_trees, rows
 from codeio.training import student
@@ -99,6 +100,8 @@ class ResponseTrainer(SFTTrainer):  # type: ignore[misc]
         experts = getattr(self.plain.config.get_text_config(), "num_local_experts", None) != 0
         if not (ours and num_items_in_batch) or (self.aux_loss_enabled and experts):
             return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
+        if self.args.use_cpu and (inputs["labels"] != _NO_LOSS).sum() > _LOSS_TOKENS:
+            give_memory_back()  # Large logits lie beside the heap, and cannot use its holes.
         logits, targets = (self._as_tree if self.shares_code else self._as_rows)(model, inputs)
         total = sum(
             torch.nn.functional.cross_entropy(some.float(), wanted, reduction="sum")
