@@ -9,6 +9,8 @@ import subprocess
 import sys
 import uuid
 from contextlib import suppress
+from functools import partialmethod
+from unittest.mock import patch
 
 import psutil
 
@@ -23,7 +25,11 @@ def start_server() -> None:
     waiting, _held = os.pipe()  # The system closes the held end, when this process ends.
     subprocess.Popen([sys.executable, "-P", __file__, mark], stdin=waiting, start_new_session=True)
     os.environ[MARK] = mark
-    get_client(sync_client=True)
+    # Ctrl-C goes to the whole process group. A flow that it stops must still reach the server,
+    # or it retries for minutes. Prefect has no setting to start the server in another group.
+    apart = partialmethod(subprocess.Popen.__init__, start_new_session=True)
+    with patch.object(subprocess.Popen, "__init__", apart):
+        get_client(sync_client=True)
     del os.environ[MARK]
 
 
