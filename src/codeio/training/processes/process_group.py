@@ -22,6 +22,8 @@ POLL_SECONDS = 0.2
 # By default glibc gives each large tensor back to the kernel, and faults the next one in again.
 # It still does so with the largest, such as logits, which would leave great holes in its heap.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**34)}
+# In bf16, oneDNN and PyTorch each keep 1,024 kernels, one for each shape. Few lengths come again.
+_FEW_KERNELS = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "32", "LRU_CACHE_CAPACITY": "32"}
 
 Process = subprocess.Popen[bytes]
 
@@ -100,7 +102,7 @@ def _environment(place: Place, sharded: bool) -> dict[str, str]:
     visible = gpus()
     defaults = {"OMP_NUM_THREADS": str(max(1, environment.cores() // place.local_world_size))}
     if not visible:
-        defaults |= _KEEP_MEMORY
+        defaults |= _KEEP_MEMORY | _FEW_KERNELS
     if place.world_size == place.local_world_size:
         loopback = "lo0" if sys.platform == "darwin" else "lo"
         defaults |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": "lo"}
