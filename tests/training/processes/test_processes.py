@@ -92,9 +92,11 @@ def test_two_sharded_processes_save_on_sigterm_and_one_goes_on(tmp_path, chat_mo
     assert tracking.client(tmp_path).get_run(run).info.status == "KILLED"
     STAGE.whole(replace(job, params=unbroken.params))
 
-    assert distance(last_weights(job), last_weights(unbroken)) < 1e-4
+    # In bf16, sharding alone moves a weight by 0.005. Losing Adam's momentum moves one by 0.15.
+    in_weights, in_loss = (0.03, 2e-3) if has_bf16() else (1e-4, 1e-4)
+    assert distance(last_weights(job), last_weights(unbroken)) < in_weights
     losses = [[row["loss"] for row in summary(each)["loss"]] for each in (job, unbroken)]
-    assert losses[0] == pytest.approx(losses[1], abs=1e-4)
+    assert losses[0] == pytest.approx(losses[1], abs=in_loss)
 
 
 @pytest.mark.usefixtures("in_this_process")
